@@ -1,0 +1,16 @@
+/* Ramie: fibers for C on Linux.
+ *
+ * Unless a comment says otherwise, any fiber or plain thread may make any call, a result is 0 or
+ * a count or else a negative errno value, and a wait that returns -ETIMEDOUT or -ECANCELED took
+ * and sent nothing. On a fiber a wait parks the fiber; on a plain thread it blocks the thread. */
+#ifndef RAMIE_H
+#define RAMIE_H
+
+#include <ramie/base.h>
+#include <ramie/descriptor.h>
+#include <ramie/fiber.h>
+#include <ramie/runtime.h>
+#include <ramie/select.h>
+#include <ramie/time.h>
+
+#endif

@@ -1,0 +1,87 @@
+/* A fiber's record. Plain threads and each worker's own stack have one too, so that every wait
+ * finds a waiter, a cancellation flag and a permit in the same place. */
+#pragma once
+
+#include "sched/job.h"
+#include "sched/waiter.h"
+#include "sys/context.h"
+
+#include <ramie/fiber.h>
+
+/* What few fibers need. It is made by ramie_fiber_extend() and freed with the fiber. */
+typedef struct ramie_fiber_extra {
+    char name[RAMIE_MAX_NAME + 1];
+    /* Fiber-local storage. `drop_locals` runs on the fiber or thread as it ends, and may wait. */
+    void *locals;
+    void (*drop_locals)(ramie_fiber *fiber);
+    /* Whoever supervises the fiber, such as a scope. `ended` runs after `drop_locals` with 0, or on
+     * a worker's stack with -ENOMEM if the fiber got no stack. It must not wait. */
+    void *supervisor;
+    void (*ended)(ramie_fiber *fiber, int status);
+} ramie_fiber_extra;
+
+/* Only the fiber itself writes a field, once it is launched, unless the field is atomic. */
+struct ramie_fiber {
+    ramie_job job;
+    ramie_context context;
+    ramie_waiter waiter;           /* its references are those of the fiber */
+    void *(*fn)(void *);           /* NULL for a plain thread and for a worker's own stack */
+    void *value;                   /* the argument, then the result */
+    ramie_stack *stack;            /* NULL until it first runs */
+    _Atomic uintptr_t end;         /* see join.c */
+    const struct ramie_wait *wait; /* what it is parked on */
+    ramie_fiber_extra *extra;
+    /* The innermost coroutine that it is running. The overflow handler reads `stack` from it. */
+    struct ramie_nested {
+        ramie_stack *stack;
+    } * nested;
+    uint16_t home;    /* for ramie_target_bound: the worker's index */
+    uint16_t shields; /* depth of ramie_shield_begin() */
+    _Atomic bool cancelled;
+    _Atomic bool permit;
+    uint8_t stack_order;
+    bool wants_home; /* bind it to the worker that first runs it */
+};
+
+/* Fibers that any worker may run, fibers bound to one, and plain threads. */
+RAMIE_HIDDEN extern const ramie_target ramie_target_fiber, ramie_target_bound, ramie_target_thread;
+
+RAMIE_INLINE ramie_fiber *ramie_fiber_of(ramie_waiter *waiter)
+{
+    return ramie_container_of(waiter, ramie_fiber, waiter);
+}
+
+/* Makes the record of the calling plain thread. It cannot fail. */
+RAMIE_COLD ramie_fiber *ramie_thread_adopt(void);
+
+/* The caller's record: a fiber's, a plain thread's or, in a stackless job, the worker's `root`. */
+RAMIE_INLINE ramie_fiber *ramie_self(void)
+{
+    ramie_fiber *self = ramie_this_thread()->fiber;
+    return ramie_likely(self) ? self : ramie_thread_adopt();
+}
+
+RAMIE_INLINE bool ramie_fiber_cancelled(ramie_fiber *self)
+{
+    /* Acquire: pairs with ramie_cancel(), so that the fiber sees why it was cancelled. */
+    return ramie_load(&self->cancelled, acquire) && !self->shields;
+}
+
+/* ramie_spawn_with() in two steps, between which the caller may extend, retain or cancel the fiber.
+ * A created fiber must be launched. Unless `detached`, it must also be joined or detached. */
+int ramie_fiber_create(ramie_fiber **fiber, void *(*fn)(void *), void *arg,
+                       const ramie_spawn_options *options);
+void ramie_fiber_launch(ramie_fiber *fiber, bool detached);
+/* Frees a created fiber in place of launching it. */
+void ramie_fiber_discard(ramie_fiber *fiber);
+
+/* The fiber's extra fields, zeroed at first; NULL when memory runs out. */
+ramie_fiber_extra *ramie_fiber_extend(ramie_fiber *fiber);
+
+/* Keeps the calling fiber on its thread until it unbinds. Returns false, and needs no unbinding, if
+ * it cannot move anyway. */
+bool ramie_fiber_bind(ramie_fiber *self);
+void ramie_fiber_unbind(ramie_fiber *self);
+
+/* The `destroy` of every target that is a ramie_fiber. */
+void ramie_fiber_destroy(ramie_waiter *waiter);

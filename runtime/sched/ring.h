@@ -1,0 +1,58 @@
+/* A growable double-ended queue of jobs. Its worker's gate protects it; the ends are atomic only so
+ * that others can glance at its length. A zeroed one is empty. */
+#pragma once
+
+#include "sched/job.h"
+
+typedef struct ramie_ring {
+    _Atomic uint32_t head; /* the oldest */
+    _Atomic uint32_t tail; /* one past the newest */
+    uint32_t capacity;     /* zero or a power of two */
+    ramie_job **slots;
+} ramie_ring;
+
+RAMIE_INLINE uint32_t ramie_ring_length(ramie_ring *ring)
+{
+    return ramie_load(&ring->tail, relaxed) - ramie_load(&ring->head, relaxed);
+}
+
+RAMIE_INLINE bool ramie_ring_full(ramie_ring *ring)
+{
+    return ramie_ring_length(ring) == ring->capacity;
+}
+
+/* Makes room for `more` jobs. False when memory runs out. */
+bool ramie_ring_reserve(ramie_ring *ring, uint32_t more);
+
+/* Frees the slots of an empty ring. */
+void ramie_ring_clear(ramie_ring *ring);
+
+/* The pushes need room, and the pops a job. */
+
+RAMIE_INLINE void ramie_ring_push_newest(ramie_ring *ring, ramie_job *job)
+{
+    uint32_t tail = ramie_load(&ring->tail, relaxed);
+    ring->slots[tail & (ring->capacity - 1)] = job;
+    ramie_store(&ring->tail, tail + 1, relaxed);
+}
+
+RAMIE_INLINE void ramie_ring_push_oldest(ramie_ring *ring, ramie_job *job)
+{
+    uint32_t head = ramie_load(&ring->head, relaxed) - 1;
+    ring->slots[head & (ring->capacity - 1)] = job;
+    ramie_store(&ring->head, head, relaxed);
+}
+
+RAMIE_INLINE ramie_job *ramie_ring_pop_newest(ramie_ring *ring)
+{
+    uint32_t tail = ramie_load(&ring->tail, relaxed) - 1;
+    ramie_store(&ring->tail, tail, relaxed);
+    return ring->slots[tail & (ring->capacity - 1)];
+}
+
+RAMIE_INLINE ramie_job *ramie_ring_pop_oldest(ramie_ring *ring)
+{
+    uint32_t head = ramie_load(&ring->head, relaxed);
+    ramie_store(&ring->head, head + 1, relaxed);
+    return ring->slots[head & (ring->capacity - 1)];
+}

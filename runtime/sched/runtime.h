@@ -1,0 +1,46 @@
+/* The runtime's lifetime, as the rest of it sees it. */
+#pragma once
+
+#include "sched/worker.h"
+
+int ramie_runtime_hold_outside(void);
+void ramie_runtime_drop_outside(void);
+
+/* Starts the runtime if need be, and keeps ramie_stop() waiting until the matching drop, which any
+ * thread may make. Each fiber is a hold. `worker` is the calling thread's; with one, it cannot
+ * fail. */
+RAMIE_INLINE int ramie_runtime_hold(ramie_worker *worker)
+{
+    if (ramie_unlikely(!worker))
+        return ramie_runtime_hold_outside();
+    ramie_bump(&worker->begun, 1, relaxed);
+    return 0;
+}
+
+RAMIE_INLINE void ramie_runtime_drop(ramie_worker *worker)
+{
+    /* Release: whoever counts this end also counts its beginning, and all that it began. */
+    if (ramie_likely(worker))
+        ramie_bump(&worker->ended, 1, release);
+    else
+        ramie_runtime_drop_outside();
+}
+
+/* A worker has run out of work: tells a waiting ramie_stop() to count again. */
+void ramie_runtime_note_idle(void);
+
+/* Whether the threads have been told to end. */
+bool ramie_runtime_ending(void);
+
+/* The settings in force. Valid while the caller holds the runtime or is one of its threads. */
+const ramie_config *ramie_runtime_config(void);
+
+/* Something that a later layer must do when the runtime's life changes. Either may be NULL. */
+typedef struct ramie_lifetime_hooks {
+    void (*stopped)(void); /* all holds are gone and the workers have ended */
+    void (*forked)(void);  /* in the child of a fork, where the runtime counts as never started */
+    struct ramie_lifetime_hooks *next;
+} ramie_lifetime_hooks;
+
+/* Once for each `hooks`, which last for ever. */
+void ramie_runtime_add_hooks(ramie_lifetime_hooks *hooks);

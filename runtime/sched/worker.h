@@ -1,0 +1,126 @@
+/* Workers: the queues, timers and caches from which a thread runs fibers.
+ *
+ * The first `ramie_crew.workers` each have a pinned thread while the runtime runs. The rest are
+ * spares, whose threads come and go. A worker is never freed, so anyone may look at it at any time.
+ */
+#pragma once
+
+#include "sched/fiber.h"
+#include "sched/queues.h"
+#include "sched/timer.h"
+#include "sys/memory.h"
+
+#include <pthread.h>
+
+/* Reasons to leave the fast path at the next switch. */
+enum {
+    RAMIE_NUDGED = 1,  /* the watchdog's tick; still set a tick later, the worker is stuck */
+    RAMIE_MAIL = 2,    /* the mailbox or the role has changed */
+    RAMIE_CAREFUL = 4, /* a spare, or bound fibers are waiting their turn */
+};
+
+typedef enum ramie_role {
+    RAMIE_SERVES_NONE,  /* only fibers bound to it; with none, its thread ends */
+    RAMIE_SERVES_WOKEN, /* a spare that starts no new fibers */
+    RAMIE_SERVES_ALL,
+} ramie_role;
+
+typedef enum ramie_rest {
+    RAMIE_AWAKE,
+    RAMIE_RESTING, /* idle on a futex */
+    RAMIE_POLLING, /* idle in the reactor */
+    RAMIE_DORMANT, /* it serves none, and its thread is blocked or gone */
+} ramie_rest;
+
+/* The stacks of the default size that a worker keeps to itself. */
+enum {
+    RAMIE_STACK_STOCK = 64
+};
+
+typedef struct ramie_worker {
+    /* Thieves use this line. */
+    alignas(RAMIE_CACHE_LINE) ramie_queues queues;
+
+    /* The thread writes these at every switch; others read the atomic ones now and then. */
+    alignas(RAMIE_CACHE_LINE) _Atomic uint32_t picks;
+    _Atomic uint8_t attention; /* others set bits, the thread clears them */
+    ramie_turns turns;
+    uint8_t stack_order; /* the default */
+    uint32_t stack_count;
+    ramie_stack *stacks;
+    ramie_cache fibers;
+    _Atomic uint64_t begun, ended; /* fibers and other holds on the runtime */
+
+    /* Only the thread uses these. */
+    ramie_job *handed;  /* picked by a fiber, for the root to run */
+    ramie_stack *spent; /* left by a fiber, for the root to release */
+    ramie_job *bound_first, *bound_last;
+    uint32_t bound_count; /* fibers bound to it, ready or not */
+    bool bound_next;
+    ramie_time poll_at;
+    struct ramie_aging {
+        ramie_time turn_at;
+        int64_t period;
+        uint32_t length_after; /* of `fresh`, when the oldest had been taken */
+        bool judging;
+    } aging;
+    struct ramie_thievery {
+        ramie_time stolen_at;
+        uint32_t stolen, limit;
+        int64_t doze;
+        bool spins;
+    } thievery;
+    ramie_fiber root; /* the thread's own stack, where all that is slow or rare happens */
+
+    /* Others write these. */
+    alignas(RAMIE_CACHE_LINE) ramie_inbox mailbox; /* bound fibers that are ready */
+    _Atomic uint32_t rest;                         /* a ramie_rest, and a futex */
+    _Atomic ramie_role role;
+    _Atomic bool runs_fresh; /* a spare's current job came from `fresh` */
+
+    /* Set while it has no thread. */
+    uint16_t index;
+    uint16_t *victims; /* the other pinned workers, nearest first; NULL in a spare */
+    struct ramie_carrier *carrier;
+
+    alignas(RAMIE_CACHE_LINE) ramie_timers timers;
+} ramie_worker;
+
+typedef struct ramie_crew_roll {
+    _Atomic uint32_t workers; /* pinned, while the runtime runs */
+    _Atomic uint32_t count;   /* that have been made; it never shrinks */
+    ramie_worker *all[RAMIE_MAX_WORKERS + RAMIE_MAX_SPARES];
+
+    /* Jobs from plain threads. */
+    alignas(RAMIE_CACHE_LINE) ramie_inbox woken;
+    ramie_inbox fresh;
+} ramie_crew_roll;
+
+RAMIE_HIDDEN extern ramie_crew_roll ramie_crew;
+
+static inline uint32_t ramie_crew_count(void)
+{
+    /* Acquire: pairs with ramie_worker_at(), which publishes a worker. */
+    return ramie_load(&ramie_crew.count, acquire);
+}
+
+static inline bool ramie_worker_is_spare(const ramie_worker *worker)
+{
+    return worker->index >= ramie_load(&ramie_crew.workers, relaxed);
+}
+
+RAMIE_INLINE bool ramie_worker_nudged(ramie_worker *worker)
+{
+    return ramie_load(&worker->attention, relaxed) & RAMIE_NUDGED;
+}
+
+/* Returns worker `index`, making it if it is the first beyond the count, or NULL when memory runs
+ * out. One thread calls it at a time. */
+ramie_worker *ramie_worker_at(uint32_t index);
+
+/* Runs the worker on the calling thread, until it has served none for a while or the runtime ends.
+ */
+void ramie_worker_run(ramie_worker *worker);
+
+/* Makes the worker look at its mailbox and its role. */
+void ramie_worker_alert(ramie_worker *worker);

@@ -1,0 +1,14 @@
+#include "sys/context.h"
+
+__asm__(RAMIE_MACHINE_STACK_ROOT);
+
+void *ramie_context_jump_with_exceptions(ramie_context *from, ramie_context *to, void *sp,
+                                         void *message)
+{
+    ramie_exceptions *exceptions = ramie_this_thread()->exceptions;
+    ramie_exceptions own = *exceptions;
+    *exceptions = (ramie_exceptions){0};
+    message = ramie_context_jump(from, to, sp, message);
+    *ramie_this_thread()->exceptions = own;
+    return message;
+}

@@ -1,0 +1,48 @@
+/* What the runtime keeps for each thread. */
+#pragma once
+
+#include "sys/base.h"
+
+#if defined(__x86_64__)
+#include "sys/x86_64.h"
+#else
+#error "Ramie has no context switch for this architecture"
+#endif
+
+/* The Itanium C++ ABI's __cxa_eh_globals. */
+typedef struct ramie_exceptions {
+    void *caught;
+    unsigned uncaught;
+} ramie_exceptions;
+
+typedef struct ramie_thread {
+    struct ramie_fiber *fiber;   /* what runs now; NULL until a plain thread first needs one */
+    struct ramie_worker *worker; /* NULL on a plain thread */
+    /* State that libc and C++ keep by thread, and that a switch carries along with the fiber. */
+    int *errno_at;
+    ramie_exceptions *exceptions;
+    uint64_t random;
+} ramie_thread;
+
+extern _Thread_local ramie_thread ramie_thread_local __attribute__((tls_model("initial-exec")));
+
+/* The result is stale after anything that may switch. Compilers assume that the address of a
+ * thread-local variable never changes, so this is the only way to reach the one above. */
+RAMIE_INLINE ramie_thread *ramie_this_thread(void)
+{
+    return ramie_machine_thread();
+}
+
+/* Comes before a thread's first switch or random number. */
+void ramie_thread_prepare(ramie_thread *thread);
+
+/* A number below `bound` (xorshift64, by Marsaglia). */
+RAMIE_INLINE uint32_t ramie_random_below(ramie_thread *thread, uint32_t bound)
+{
+    uint64_t state = thread->random;
+    state ^= state << 13;
+    state ^= state >> 7;
+    state ^= state << 17;
+    thread->random = state;
+    return (uint32_t)(((state >> 32) * bound) >> 32);
+}
