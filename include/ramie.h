@@ -7,10 +7,15 @@
 #define RAMIE_H
 
 #include <ramie/base.h>
+#include <ramie/channel.h>
+#include <ramie/coro.h>
 #include <ramie/descriptor.h>
 #include <ramie/fiber.h>
+#include <ramie/local.h>
+#include <ramie/lock.h>
 #include <ramie/runtime.h>
 #include <ramie/select.h>
+#include <ramie/sync.h>
 #include <ramie/time.h>
 
 #endif
