@@ -9,7 +9,7 @@
 /* An integer as a fiber's argument or result. */
 static inline void *bench_pointer(int64_t value)
 {
-    return (void *)(intptr_t)value; // NOLINT(performance-no-int-to-ptr): never dereferenced
+    return (void *)(intptr_t)value;
 }
 
 static inline int64_t bench_integer(const void *pointer)

@@ -74,3 +74,16 @@ func ReportLatency(samples []time.Duration) {
 	Report("p50", float64(samples[len(samples)/2])/1e3)
 	Report("p99", float64(samples[len(samples)*99/100])/1e3)
 }
+
+// RunGoroutines runs count goroutines at once, and returns the sum of their results.
+func RunGoroutines(count int, body func() int) int {
+	results := make(chan int, count)
+	for range count {
+		go func() { results <- body() }()
+	}
+	sum := 0
+	for range count {
+		sum += <-results
+	}
+	return sum
+}

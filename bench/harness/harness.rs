@@ -38,7 +38,10 @@ pub fn report(metric: &str, value: f64) {
 
 /// Reports the nanoseconds an operation since `start`.
 pub fn report_time(metric: &str, start: Instant, operations: usize) {
-    report(metric, start.elapsed().as_nanos() as f64 / operations as f64);
+    report(
+        metric,
+        start.elapsed().as_nanos() as f64 / operations as f64,
+    );
 }
 
 /// Reports "memory" as the bytes an item gained since `before`.

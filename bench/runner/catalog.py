@@ -12,7 +12,7 @@ COMPILED_SUFFIXES = (".c", ".cpp", ".go", ".rs")
 RAMIE = "ramie"
 
 _COMMENT = re.compile(r"\s*(/\*.*?\*/|(?:(?://|#).*?\n)+)", re.DOTALL)
-_SETTING = re.compile(r"^[/*# ]*([a-z]+): +(.*?)(?: *\*/)? *$", re.MULTILINE)
+_SETTING = re.compile(r"^[/*#! ]*([a-z]+): +(.*?)(?: *\*/)? *$", re.MULTILINE)
 _TARGET = re.compile(
     r"(?:(?P<ratio>[\d.]+)x (?P<peer>\S+)|at most (?P<bound>[\d.]+))"
     r"(?: on (?P<workers>\d+) workers?)?"

@@ -1,0 +1,34 @@
+/* The naive Fibonacci recursion, with a fiber for each call and no cut-off.
+ *
+ * size: 30
+ * growth: 1.618
+ * metric: time ns/call
+ * target: 3x tbb
+ * scaling: 0.55
+ */
+#include "../harness/fibers.h"
+
+static void *fib(void *argument)
+{
+    int64_t n = bench_integer(argument);
+    if (n < 2)
+        return argument;
+    ramie_fiber *left = bench_spawn(fib, bench_pointer(n - 1));
+    ramie_fiber *right = bench_spawn(fib, bench_pointer(n - 2));
+    int64_t sum = bench_join(left);
+    return bench_pointer(sum + bench_join(right));
+}
+
+static void *workload(void *size)
+{
+    int64_t n = bench_integer(size);
+    int64_t start = bench_now();
+    BENCH_CHECK(bench_integer(fib(size)) == bench_fibonacci(n));
+    bench_report_time("time", start, 2 * bench_fibonacci(n + 1) - 1);
+    return NULL;
+}
+
+int main(int argc, char **argv)
+{
+    return bench_main(argc, argv, workload);
+}
