@@ -11,11 +11,15 @@
 #include <ramie/coro.h>
 #include <ramie/descriptor.h>
 #include <ramie/fiber.h>
+#include <ramie/future.h>
 #include <ramie/local.h>
 #include <ramie/lock.h>
+#include <ramie/parallel.h>
 #include <ramie/runtime.h>
+#include <ramie/scope.h>
 #include <ramie/select.h>
 #include <ramie/sync.h>
+#include <ramie/task.h>
 #include <ramie/time.h>
 
 #endif

@@ -4,7 +4,12 @@
 
 #include <ramie/time.h>
 
+#include <limits.h>
+
 RAMIE_BEGIN_DECLS
+
+/* In place of a result: not ready yet. Only a future's poll returns it. */
+#define RAMIE_PENDING INT_MIN
 
 /* One thing to wait for, made by a ramie_case_*() function. Making one has no effect, and it can
  * be used again and again. A zeroed case is never ready, which switches that place off. */

@@ -6,11 +6,6 @@
 
 #include "sched/waiter.h"
 
-#include <limits.h>
-
-/* In place of a result: not ready yet. */
-#define RAMIE_PENDING INT_MIN
-
 typedef struct ramie_case_kind {
     /* What a fiber that waits on it is doing, such as "join". */
     const char *name;
@@ -32,6 +27,12 @@ typedef struct ramie_case_kind {
     /* Optional. Runs on the waiting side for the case that won, which its completer has unfiled,
      * and returns the final result. */
     int (*collect)(ramie_case *c);
+
+    /* Optional, for a case that outlives the expression that made it, as in a future. `keep` makes
+     * it own a copy of what it borrows, such as a pattern, and returns 0 or an error. After a 0,
+     * `forget` frees the copy. The case may be moved between the two. */
+    int (*keep)(ramie_case *c);
+    void (*forget)(ramie_case *c);
 } ramie_case_kind;
 
 /* Armed cases, oldest first, under their primitive's lock. A zeroed queue is empty. They form a
