@@ -104,7 +104,7 @@ static inline void bench_report_latency(int64_t *samples, int64_t count)
     bench_report("p99", (double)tail / 1e3);
 }
 
-/* The nth Fibonacci number. The naive recursion makes 2 * bench_fibonacci(n + 1) - 1 calls. */
+/* The nth Fibonacci number. The naive recursion branches bench_fibonacci(n + 1) - 1 times. */
 static inline int64_t bench_fibonacci(int64_t n)
 {
     int64_t current = 0;

@@ -1,8 +1,8 @@
-/* The naive Fibonacci recursion, with a fiber for each call and no cut-off.
+/* The naive Fibonacci recursion, with no cut-off: each call spawns a fiber for its first branch.
  *
  * size: 30
  * growth: 1.618
- * metric: time ns/call
+ * metric: time ns/fiber
  * target: 3x tbb
  * scaling: 0.55
  */
@@ -14,9 +14,8 @@ static void *fib(void *argument)
     if (n < 2)
         return argument;
     ramie_fiber *left = bench_spawn(fib, bench_pointer(n - 1));
-    ramie_fiber *right = bench_spawn(fib, bench_pointer(n - 2));
-    int64_t sum = bench_join(left);
-    return bench_pointer(sum + bench_join(right));
+    int64_t right = bench_integer(fib(bench_pointer(n - 2)));
+    return bench_pointer(bench_join(left) + right);
 }
 
 static void *workload(void *size)
@@ -24,7 +23,7 @@ static void *workload(void *size)
     int64_t n = bench_integer(size);
     int64_t start = bench_now();
     BENCH_CHECK(bench_integer(fib(size)) == bench_fibonacci(n));
-    bench_report_time("time", start, 2 * bench_fibonacci(n + 1) - 1);
+    bench_report_time("time", start, bench_fibonacci(n + 1) - 1);
     return NULL;
 }
 

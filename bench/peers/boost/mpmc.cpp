@@ -8,7 +8,7 @@ constexpr int sides = 4;
 constexpr size_t capacity = 1024;
 
 int main(int argc, char **argv)
-{
+try {
     int64_t each = bench_share(bench_size(argc, argv), sides);
     boost::fibers::buffered_channel<int64_t> items(capacity);
     auto produce = [each, &items] {
@@ -28,4 +28,6 @@ int main(int argc, char **argv)
         BENCH_CHECK(run_fibers(sides, consume) == sides * bench_sum_below(each));
         bench_report_time("time", start, sides * each);
     });
+} catch (const std::exception &error) {
+    bench_fail(__FILE__, __LINE__, error.what());
 }

@@ -7,8 +7,11 @@
 
 #include "workers.hpp"
 
+/* Otherwise jemalloc starts each stack at a random offset, and the used part spans two pages. */
+const char *malloc_conf = "cache_oblivious:false";
+
 int main(int argc, char **argv)
-{
+try {
     int64_t count = bench_size(argc, argv);
     std::atomic<int64_t> parked{0};
     boost::fibers::promise<void> never;
@@ -25,4 +28,6 @@ int main(int argc, char **argv)
         bench_report_memory(before, count);
         BENCH_CHECK(parked == count);
     });
+} catch (const std::exception &error) {
+    bench_fail(__FILE__, __LINE__, error.what());
 }

@@ -1,4 +1,4 @@
-// The naive Fibonacci recursion, with a goroutine for each call.
+// The naive Fibonacci recursion: each call starts a goroutine for its first branch.
 package main
 
 import (
@@ -12,17 +12,16 @@ func fib(n int) int {
 	if n < 2 {
 		return n
 	}
-	var results [2]int
+	var left int
 	var group sync.WaitGroup
-	group.Add(len(results))
-	for i := range results {
-		go func() {
-			results[i] = fib(n - 1 - i)
-			group.Done()
-		}()
-	}
+	group.Add(1)
+	go func() {
+		left = fib(n - 1)
+		group.Done()
+	}()
+	right := fib(n - 2)
 	group.Wait()
-	return results[0] + results[1]
+	return left + right
 }
 
 func main() {
@@ -33,6 +32,6 @@ func main() {
 	}
 	start := time.Now()
 	result := fib(n)
-	harness.ReportTime("time", start, 2*next-1)
+	harness.ReportTime("time", start, next-1)
 	harness.Check(result == expected, "wrong number")
 }

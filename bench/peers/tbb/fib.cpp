@@ -1,4 +1,4 @@
-/* The naive Fibonacci recursion, with a task for each call.
+/* The naive Fibonacci recursion: each call runs its first branch as a task.
  *
  * libraries: tbb
  */
@@ -9,11 +9,10 @@ static int64_t fib(int64_t n)
     if (n < 2)
         return n;
     int64_t left = 0;
-    int64_t right = 0;
-    tbb::task_group calls;
-    calls.run([&left, n] { left = fib(n - 1); });
-    calls.run([&right, n] { right = fib(n - 2); });
-    calls.wait();
+    tbb::task_group branch;
+    branch.run([&left, n] { left = fib(n - 1); });
+    int64_t right = fib(n - 2);
+    branch.wait();
     return left + right;
 }
 
@@ -23,6 +22,6 @@ int main(int argc, char **argv)
     run_in_arena([n] {
         int64_t start = bench_now();
         BENCH_CHECK(fib(n) == bench_fibonacci(n));
-        bench_report_time("time", start, 2 * bench_fibonacci(n + 1) - 1);
+        bench_report_time("time", start, bench_fibonacci(n + 1) - 1);
     });
 }

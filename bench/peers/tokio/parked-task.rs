@@ -26,5 +26,5 @@ async fn workload() {
 }
 
 fn main() {
-    runtime::run(|builder| builder, workload());
+    runtime::run(&mut runtime::builder(), workload());
 }

@@ -5,7 +5,6 @@
 mod runtime;
 
 use std::time::{Duration, Instant};
-use tokio::runtime::Builder;
 
 const PAUSE: Duration = Duration::from_micros(50);
 
@@ -21,5 +20,5 @@ async fn workload() {
 }
 
 fn main() {
-    runtime::run(Builder::enable_time, workload());
+    runtime::run(runtime::builder().enable_time(), workload());
 }

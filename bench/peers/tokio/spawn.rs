@@ -24,5 +24,5 @@ async fn workload() {
 }
 
 fn main() {
-    runtime::run(|builder| builder, workload());
+    runtime::run(&mut runtime::builder(), workload());
 }

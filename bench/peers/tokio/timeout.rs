@@ -29,5 +29,6 @@ async fn workload() {
 }
 
 fn main() {
-    runtime::run(Builder::enable_time, workload());
+    // Here the multi-threaded scheduler is the faster one, even with a single worker.
+    runtime::run(Builder::new_multi_thread().enable_time(), workload());
 }

@@ -1,19 +1,20 @@
-//! Tokio's fastest set-up for the number of workers.
+//! Tokio's set-up for the number of workers.
+
+#![allow(dead_code)] // Each program compiles this module, and uses a part of it.
 
 use std::future::Future;
 use tokio::runtime::Builder;
 
-/// Runs `task` on a worker: on the thread that calls `block_on`, each wake-up would cross threads.
-/// One worker means the single-threaded scheduler. `configure` enables the drivers that it needs.
-pub fn run(
-    configure: fn(&mut Builder) -> &mut Builder,
-    task: impl Future<Output = ()> + Send + 'static,
-) {
-    let workers = harness::workers();
-    let mut builder = match workers {
+/// On one worker, the single-threaded scheduler: the faster one for most workloads.
+pub fn builder() -> Builder {
+    match harness::workers() {
         1 => Builder::new_current_thread(),
         _ => Builder::new_multi_thread(),
-    };
-    let runtime = configure(builder.worker_threads(workers)).build().unwrap();
+    }
+}
+
+/// Runs `task` on a worker: on the thread that calls `block_on`, each wake-up would cross threads.
+pub fn run(builder: &mut Builder, task: impl Future<Output = ()> + Send + 'static) {
+    let runtime = builder.worker_threads(harness::workers()).build().unwrap();
     runtime.block_on(runtime.spawn(task)).unwrap();
 }
