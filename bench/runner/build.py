@@ -59,7 +59,7 @@ def build(programs: list[Program], linkage: Linkage) -> dict[Path, Path]:
     with tempfile.NamedTemporaryFile("w", suffix=".ninja", encoding="utf-8") as plan:
         plan.write(_RULES + "".join(edges.values()))
         plan.flush()
-        ninja = ["ninja", "--quiet", "-f", plan.name]
+        ninja = ["ninja", "-f", plan.name]
         if subprocess.run(ninja, cwd=ROOT, stdout=sys.stderr, check=False).returncode != 0:
             raise BenchError("the build failed")
     return executables

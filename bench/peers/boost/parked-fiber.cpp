@@ -4,11 +4,26 @@
  * flags: -lboost_fiber -lboost_context
  */
 #include <atomic>
+#include <unistd.h>
 
 #include "workers.hpp"
 
-/* Otherwise jemalloc starts each stack at a random offset, and the used part spans two pages. */
-const char *malloc_conf = "cache_oblivious:false";
+/* The default stacks end at any offset in a page, so that the part in use spans two. */
+struct page_aligned_stack {
+    static constexpr size_t size = size_t{128} * 1024;
+
+    static boost::context::stack_context allocate()
+    {
+        auto *bottom = static_cast<char *>(std::aligned_alloc(sysconf(_SC_PAGESIZE), size));
+        BENCH_CHECK(bottom != nullptr);
+        return {size, bottom + size};
+    }
+
+    static void deallocate(boost::context::stack_context &stack)
+    {
+        std::free(static_cast<char *>(stack.sp) - size);
+    }
+};
 
 int main(int argc, char **argv)
 try {
@@ -16,14 +31,16 @@ try {
     std::atomic<int64_t> parked{0};
     boost::fibers::promise<void> never;
     boost::fibers::future<void> release = never.get_future();
+    auto park = [&] {
+        parked++;
+        release.wait();
+        parked--;
+    };
     run_on_workers([&] {
         int64_t before = bench_memory();
         for (int64_t i = 0; i < count; i++) {
-            boost::fibers::fiber(boost::fibers::launch::dispatch, [&] {
-                parked++;
-                release.wait();
-                parked--;
-            }).detach();
+            auto at_once = boost::fibers::launch::dispatch;
+            boost::fibers::fiber(at_once, std::allocator_arg, page_aligned_stack(), park).detach();
         }
         bench_report_memory(before, count);
         BENCH_CHECK(parked == count);
