@@ -85,7 +85,8 @@ def _bar(row: Row, y: float, axis: _Axis, colour: str) -> list[str]:
     shapes = [_rectangle(left, y, right - left, _BAR, colour)]
     if row.target:
         shapes.append(_rectangle(axis.x(row.target) - 1, y - 1, 2, _BAR + 2, _INK))
-        right = max(right, axis.x(row.target))
+        if row.ratio > 1:
+            right = max(right, axis.x(row.target))
     return [*shapes, _text(right + 6, y + _BAR - 1.5, f"{number(row.ratio)}×", size=11)]
 
 

@@ -64,7 +64,9 @@ def cargo_commands(program: Program, output: Path, link_flags: list[str]) -> lis
     cargo += ["--config", 'source.crates-io.replace-with="debian"']
     cargo += ["--config", f'source.debian.directory="{DEBIAN_CRATES}"']
     cargo += ["--", *(f"-Clink-arg={flag}" for flag in link_flags), *program.flags]
-    return [cargo, ["cp", str(target / "release" / name), str(output)]]
+    # Debian's folder decides the versions, and a lock file would not survive its upgrade.
+    unlock = ["rm", "-f", str(manifest.with_suffix(".lock"))]
+    return [unlock, cargo, ["cp", str(target / "release" / name), str(output)]]
 
 
 def _manifest(name: str, program: Program) -> str:

@@ -1,4 +1,4 @@
-/* The memory of fibers that wait on a future. Their stacks have no guards: Boost's guarded stacks
+/* The memory of suspended fibers. Their stacks have no guards: Boost's guarded stacks
  * run out of memory mappings at about 32,000.
  *
  * flags: -lboost_fiber -lboost_context
@@ -29,11 +29,9 @@ int main(int argc, char **argv)
 try {
     int64_t count = bench_size(argc, argv);
     std::atomic<int64_t> parked{0};
-    boost::fibers::promise<void> never;
-    boost::fibers::future<void> release = never.get_future();
     auto park = [&] {
         parked++;
-        release.wait();
+        boost::fibers::context::active()->suspend();
         parked--;
     };
     run_on_workers([&] {
