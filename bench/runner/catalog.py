@@ -60,6 +60,7 @@ class Workload:
     peers: list[Program] = field(default_factory=list)
     metrics: list[Metric] = field(default_factory=list)
     size: int = 0
+    largest: float = math.inf
     growth: float | None = None
     workers: list[int] = field(default_factory=lambda: [1, 2])
     pairs: int = 5
@@ -71,7 +72,7 @@ class Workload:
 
     def scaled_size(self, scale: float) -> int:
         size = self.size + math.log(scale, self.growth) if self.growth else self.size * scale
-        return max(1, round(size))
+        return max(1, round(min(size, self.largest)))
 
 
 def workload_names() -> list[str]:
@@ -159,6 +160,8 @@ def _apply(workload: Workload, key: str, value: str) -> None:
     match key:
         case "size":
             workload.size = int(value.replace(",", ""))
+        case "largest":
+            workload.largest = int(value.replace(",", ""))
         case "growth":
             workload.growth = float(value)
         case "workers":

@@ -1,6 +1,7 @@
 /* The memory of a parked fiber, with its handle and page tables.
  *
  * size: 1,000,000
+ * largest: 1,000,000
  * workers: 1
  * pairs: 1
  * metric: memory B/fiber
