@@ -25,6 +25,7 @@
 #include <ramie/server.h>
 #include <ramie/signal.h>
 #include <ramie/socket.h>
+#include <ramie/space.h>
 #include <ramie/stream.h>
 #include <ramie/sync.h>
 #include <ramie/task.h>
