@@ -45,7 +45,7 @@ int ramie_watch_of(int fd, ramie_watch **watch);
 /* Finds it only; NULL if it was never made. */
 ramie_watch *ramie_watch_find(int fd);
 
-/* A handle takes charge of the descriptor. This makes no system call. */
+/* A handle takes charge of the descriptor. Stale waits on its number end with -EBADF. */
 void ramie_watch_own(ramie_watch *watch);
 
 /* Before the owner closes it: takes it out of the epoll set, and ends present and future waits with
@@ -55,6 +55,11 @@ void ramie_watch_disown(ramie_watch *watch);
 /* A case with result 0 that is ready once `edges[direction]` of an owned descriptor differs from
  * `seen`. An event completes every such case of its direction. */
 ramie_case ramie_watch_case(ramie_watch *watch, ramie_direction direction, uint32_t seen);
+
+/* For ramie_wait_fd(): files a case whose `detail` holds the poll events that it waits for, and
+ * that an event completes with the ready ones. */
+int ramie_watch_arm_events(ramie_watch *watch, ramie_case *c);
+void ramie_watch_disarm(ramie_watch *watch, ramie_case *c);
 
 /* For the reactor: delivers one epoll event. */
 void ramie_watch_deliver(uint64_t key, uint32_t events);

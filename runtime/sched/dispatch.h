@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sched/idle.h"
+#include "sched/stock.h"
 
 /* After this many picks the root looks at timers, descriptors and fairness. */
 enum {
@@ -79,31 +80,38 @@ RAMIE_INLINE bool ramie_fiber_is_plain_start(const ramie_worker *worker, const r
     return !fiber->stack && fiber->stack_order == worker->stack_order && !fiber->wants_home;
 }
 
-/* Makes `thread->fiber` the one to switch to in order to run `job`, and returns its stack pointer.
- * That is the job itself where that is quick, and else the root. `job` may be NULL. */
-RAMIE_INLINE void *ramie_dispatch(ramie_thread *thread, ramie_worker *worker, ramie_job *job)
+/* Returns the fiber to switch to in order to run `job`, and its stack pointer. That is the job
+ * itself where that is quick, and else the root. `job` may be NULL. */
+RAMIE_INLINE ramie_fiber *ramie_dispatch(ramie_worker *worker, ramie_job *job, void **sp)
 {
     if (ramie_likely(job && !job->run)) {
-        ramie_fiber *fiber = thread->fiber = ramie_fiber_of_job(job);
-        void *sp = ramie_context_take(&fiber->context);
-        if (ramie_likely(sp))
-            return sp;
+        ramie_fiber *fiber = ramie_fiber_of_job(job);
+        if (ramie_likely(*sp = ramie_context_take(&fiber->context)))
+            return fiber;
         if (ramie_likely(worker->stacks && ramie_fiber_is_plain_start(worker, fiber))) {
-            fiber->stack = worker->stacks;
-            worker->stacks = fiber->stack->next;
-            worker->stack_count--;
-            return ramie_context_prepare(&fiber->context, fiber->stack, ramie_fiber_main);
+            fiber->stack = ramie_stock_pop(worker);
+            *sp = ramie_context_prepare(&fiber->context, fiber->stack, ramie_fiber_main);
+            return fiber;
         }
     }
     worker->handed = job;
-    thread->fiber = &worker->root;
-    return ramie_context_take(&worker->root.context);
+    *sp = ramie_context_take(&worker->root.context);
+    return &worker->root;
+}
+
+/* Whoever arrives sets `thread->fiber`, so that it names the owner of the stack in use. */
+RAMIE_INLINE void ramie_switch_to_fiber(ramie_thread *thread, ramie_fiber *self, ramie_fiber *next,
+                                        void *sp)
+{
+    ramie_context_switch(thread, &self->context, &next->context, sp, next);
+    ramie_this_thread()->fiber = self;
 }
 
 RAMIE_INLINE void ramie_switch_to(ramie_thread *thread, ramie_fiber *self, ramie_job *job)
 {
-    void *sp = ramie_dispatch(thread, thread->worker, job);
-    ramie_context_switch(thread, &self->context, &thread->fiber->context, sp, thread->fiber);
+    void *sp;
+    ramie_fiber *next = ramie_dispatch(thread->worker, job, &sp);
+    ramie_switch_to_fiber(thread, self, next, sp);
 }
 
 /* Runs other jobs until the calling fiber has been queued and picked. */

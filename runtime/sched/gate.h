@@ -27,7 +27,7 @@ typedef struct ramie_gate {
     uint16_t calm; /* entries since the last guest; under the lock */
 } ramie_gate;
 
-/* Once a process, before any gate is used. Without membarrier, gates stay SHARED. */
+/* At each start, before any gate is used. Without membarrier, gates stay SHARED. */
 void ramie_gates_prepare(void);
 
 static inline void ramie_gate_init(ramie_gate *gate)

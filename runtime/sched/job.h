@@ -10,6 +10,27 @@ typedef struct ramie_job {
     void (*run)(struct ramie_job *job);
 } ramie_job;
 
+/* Jobs in order, for one thread at a time. A zeroed list is empty. */
+typedef struct ramie_job_list {
+    ramie_job *first, *last;
+} ramie_job_list;
+
+static inline void ramie_job_list_append(ramie_job_list *list, ramie_job *job)
+{
+    job->next = NULL;
+    *(list->first ? &list->last->next : &list->first) = job;
+    list->last = job;
+}
+
+/* Returns NULL if it is empty. */
+static inline ramie_job *ramie_job_list_take(ramie_job_list *list)
+{
+    ramie_job *job = list->first;
+    if (job)
+        list->first = job->next;
+    return job;
+}
+
 /* Jobs sent from any thread: a Treiber stack that is only ever emptied whole, so it has no ABA. */
 typedef struct ramie_inbox {
     _Atomic(ramie_job *) newest;
@@ -29,16 +50,17 @@ static inline bool ramie_inbox_holds(ramie_inbox *inbox)
     return ramie_load(&inbox->newest, seq_cst);
 }
 
-/* Returns all of its jobs, oldest first, linked by `next`. */
-static inline ramie_job *ramie_inbox_take(ramie_inbox *inbox)
+/* Returns all of its jobs, oldest first. */
+static inline ramie_job_list ramie_inbox_take(ramie_inbox *inbox)
 {
-    ramie_job *oldest = NULL;
+    ramie_job_list list = {0};
     if (!ramie_inbox_holds(inbox))
-        return NULL;
-    for (ramie_job *job = ramie_exchange(&inbox->newest, NULL, acquire), *next; job; job = next) {
+        return list;
+    list.last = ramie_exchange(&inbox->newest, NULL, acquire);
+    for (ramie_job *job = list.last, *next; job; job = next) {
         next = job->next;
-        job->next = oldest;
-        oldest = job;
+        job->next = list.first;
+        list.first = job;
     }
-    return oldest;
+    return list;
 }

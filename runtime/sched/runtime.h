@@ -29,8 +29,11 @@ RAMIE_INLINE void ramie_runtime_drop(ramie_worker *worker)
 /* A worker has run out of work: tells a waiting ramie_stop() to count again. */
 void ramie_runtime_note_idle(void);
 
-/* Whether the threads have been told to end. */
-bool ramie_runtime_ending(void);
+/* The calling thread has no worker but ends with the runtime, so its holds must not start one. */
+void ramie_runtime_enlist(void);
+
+/* Whether another thread can make progress while this one spins. */
+bool ramie_runtime_has_cpus_to_spin(void);
 
 /* The settings in force. Valid while the caller holds the runtime or is one of its threads. */
 const ramie_config *ramie_runtime_config(void);

@@ -33,5 +33,6 @@ void ramie_timers_fire(ramie_timers *timers, ramie_time now);
 /* The same for every worker's and the plain threads'. Returns when the next is due. */
 ramie_time ramie_timers_fire_all(ramie_time now);
 
-/* Empties the plain threads' timers in the child of a fork. */
+/* Make the plain threads' timers unless they exist, and forget them in the child of a fork. */
+int ramie_timers_prepare(void);
 void ramie_timers_after_fork(void);

@@ -118,6 +118,7 @@ RAMIE_INLINE bool ramie_wait_withdraw(ramie_wait *wait)
     return ramie_waiter_claim(wait->waiter, RAMIE_CANCELLED);
 }
 
-/* After the wake or a withdrawal: disarms the cases. Returns the winner's index, -ETIMEDOUT,
- * -ECANCELED, or RAMIE_PENDING if there was only a hint, and the wait must be started again. */
+/* After the start has returned, and after the wake or a withdrawal: disarms the cases. Returns the
+ * winner's index, -ETIMEDOUT, -ECANCELED, or RAMIE_PENDING if there was only a hint, and the wait
+ * must be started again. */
 int ramie_wait_finish(ramie_wait *wait);

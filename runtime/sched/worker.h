@@ -20,7 +20,8 @@ enum {
 };
 
 typedef enum ramie_role {
-    RAMIE_SERVES_NONE,  /* only fibers bound to it; with none, its thread ends */
+    RAMIE_RETIRED,      /* its thread ends, or it has none */
+    RAMIE_SERVES_NONE,  /* only fibers bound to it */
     RAMIE_SERVES_WOKEN, /* a spare that starts no new fibers */
     RAMIE_SERVES_ALL,
 } ramie_role;
@@ -31,11 +32,6 @@ typedef enum ramie_rest {
     RAMIE_POLLING, /* idle in the reactor */
     RAMIE_DORMANT, /* it serves none, and its thread is blocked or gone */
 } ramie_rest;
-
-/* The stacks of the default size that a worker keeps to itself. */
-enum {
-    RAMIE_STACK_STOCK = 64
-};
 
 typedef struct ramie_worker {
     /* Thieves use this line. */
@@ -52,10 +48,11 @@ typedef struct ramie_worker {
     _Atomic uint64_t begun, ended; /* fibers and other holds on the runtime */
 
     /* Only the thread uses these. */
-    ramie_job *handed;  /* picked by a fiber, for the root to run */
-    ramie_stack *spent; /* left by a fiber, for the root to release */
-    ramie_job *bound_first, *bound_last;
-    uint32_t bound_count; /* fibers bound to it, ready or not */
+    ramie_job *handed;            /* picked by a fiber, for the root to run */
+    ramie_job *yielded;           /* left by a fiber, for the root to queue after its pick */
+    ramie_stack *spent;           /* left by a fiber, for the root to release */
+    ramie_job_list bound;         /* from the mailbox */
+    _Atomic uint32_t bound_count; /* fibers bound to it, ready or not */
     bool bound_next;
     ramie_time poll_at;
     struct ramie_aging {
@@ -76,11 +73,12 @@ typedef struct ramie_worker {
     alignas(RAMIE_CACHE_LINE) ramie_inbox mailbox; /* bound fibers that are ready */
     _Atomic uint32_t rest;                         /* a ramie_rest, and a futex */
     _Atomic ramie_role role;
+    _Atomic bool stuck;      /* in one job, as the watchdog last found */
     _Atomic bool runs_fresh; /* a spare's current job came from `fresh` */
 
     /* Set while it has no thread. */
     uint16_t index;
-    uint16_t *victims; /* the other pinned workers, nearest first; NULL in a spare */
+    uint16_t *victims; /* the pinned workers, nearest first; NULL in a spare */
     struct ramie_carrier *carrier;
 
     alignas(RAMIE_CACHE_LINE) ramie_timers timers;
@@ -88,7 +86,8 @@ typedef struct ramie_worker {
 
 typedef struct ramie_crew_roll {
     _Atomic uint32_t workers; /* pinned, while the runtime runs */
-    _Atomic uint32_t count;   /* that have been made; it never shrinks */
+    _Atomic bool any_stuck;
+    _Atomic uint32_t count; /* that have been made; it never shrinks */
     ramie_worker *all[RAMIE_MAX_WORKERS + RAMIE_MAX_SPARES];
 
     /* Jobs from plain threads. */
@@ -118,9 +117,18 @@ RAMIE_INLINE bool ramie_worker_nudged(ramie_worker *worker)
  * out. One thread calls it at a time. */
 ramie_worker *ramie_worker_at(uint32_t index);
 
-/* Runs the worker on the calling thread, until it has served none for a while or the runtime ends.
+/* Runs the worker on the calling thread until it is retired.
  */
 void ramie_worker_run(ramie_worker *worker);
+
+/* Moves what waits outside the worker's queues into them: plain threads' jobs, its due timers, and
+ * fibers that lacked a stack. */
+void ramie_worker_gather(ramie_worker *worker, ramie_time now);
+
+static inline bool ramie_worker_starts_fresh(ramie_worker *worker)
+{
+    return ramie_load(&worker->role, relaxed) == RAMIE_SERVES_ALL;
+}
 
 /* Makes the worker look at its mailbox and its role. */
 void ramie_worker_alert(ramie_worker *worker);

@@ -33,21 +33,20 @@ ramie_stack *ramie_stack_acquire(uint8_t order);
 /* Returns a list of stacks of one order, linked by `next`, that nobody stands on. */
 void ramie_stack_release(ramie_stack *list);
 
-/* Gives the kernel back the stacks that have lain in the pool since the last call, or all that lie
- * there. Returns whether any are left for a later call. */
-bool ramie_stack_trim(bool all);
+/* Condemns the stacks that have lain in the pool since the last call. */
+void ramie_stack_age(void);
 
-/* Says whether somebody calls ramie_stack_trim(). While nobody does, the pool keeps only a few. */
-void ramie_stack_set_trimmed(bool trimmed);
+/* Gives the kernel back some condemned stacks, and returns whether more are left. */
+bool ramie_stack_trim(void);
 
 /* Whether released stacks lie in the pool. */
 bool ramie_stack_pooled(void);
 
-/* The limits that an acquire may have hit, for a message. */
-const char *ramie_stack_limits(void);
+/* Says whether somebody calls the three above. While nobody does, the pool keeps only a few. */
+void ramie_stack_set_tended(bool tended);
 
-/* Makes the pool usable in the child of a fork, whatever other threads were doing to it. */
-void ramie_stack_after_fork(void);
+/* Gives the kernel back the whole pool. */
+void ramie_stack_purge(void);
 
 static inline bool ramie_stack_guards(const ramie_stack *stack, const void *address)
 {

@@ -1,0 +1,24 @@
+/* The threads that run workers. Whoever starts or stops the runtime manages those of the pinned
+ * workers, and the watchdog those of the spares. */
+#pragma once
+
+#include "sched/worker.h"
+
+typedef struct ramie_carrier {
+    pthread_t thread;
+    _Atomic pid_t id; /* the kernel's; zero until the thread has started */
+
+    /* The watchdog's notes. */
+    ramie_time sampled_at, cpu_time;
+    bool blocked;
+    ramie_time needed_at;
+} ramie_carrier;
+
+/* Notes the caller's signal mask, which every carrier gets. */
+void ramie_carriers_prepare(void);
+
+/* Gives the worker a role, and a thread if it has none. */
+int ramie_carrier_assign(ramie_worker *worker, ramie_role role);
+
+/* Ends the worker's thread, if it has one, once it has finished its job. */
+void ramie_carrier_retire(ramie_worker *worker);

@@ -1,0 +1,189 @@
+/* A fiber while it runs: its first frame, its yields and waits, and its end. */
+#include "sched/join.h"
+#include "sched/runtime.h"
+#include "sched/wait.h"
+
+#include <stdlib.h>
+
+/* The rare parts of an end. They may wait, and so change threads. */
+RAMIE_COLD static void wind_up(ramie_fiber *self)
+{
+    if (self->extra && self->extra->drop_locals)
+        self->extra->drop_locals(self);
+    /* In the child of a fork it is the last thread, whose return ends a process. */
+    if (self->waiter.target == &ramie_target_thread)
+        exit(0);
+    if (self->extra && self->extra->ended)
+        self->extra->ended(self, 0);
+    if (self->waiter.target == &ramie_target_bound)
+        ramie_fiber_unbind(self);
+}
+
+/* Ends the fiber, whose record may be gone at once, and returns the job to run next. */
+RAMIE_INLINE ramie_job *finish(ramie_worker *worker, ramie_fiber *self)
+{
+    ramie_case *joiner;
+    if (!ramie_join_publish(self, RAMIE_ENDED, &joiner))
+        ramie_fiber_unreference(self);
+    ramie_runtime_drop(worker);
+    if (joiner) {
+        ramie_waiter *waiter = joiner->waiter;
+        if (ramie_likely(waiter->target == &ramie_target_fiber && ramie_may_pick(worker))) {
+            joiner->result = 0;
+            waiter->winner = joiner;
+            return &ramie_fiber_of(waiter)->job;
+        }
+        ramie_case_complete(joiner, 0);
+    }
+    return ramie_pick(worker);
+}
+
+/* Runs one new fiber after another on the same stack, for as long as that is what comes next. */
+void ramie_fiber_main(void *first)
+{
+    ramie_context_enter();
+    ramie_fiber *self = first;
+    ramie_stack *stack = self->stack;
+    ramie_thread *thread = ramie_this_thread();
+    ramie_worker *worker;
+    ramie_job *job;
+    for (;;) {
+        thread->fiber = self;
+        self->value = self->fn(self->value);
+        if (ramie_unlikely(self->extra || self->waiter.target != &ramie_target_fiber))
+            wind_up(self);
+        thread = ramie_this_thread();
+        worker = thread->worker;
+        thread->fiber = &worker->root;
+        job = finish(worker, self);
+        if (!job || job->run)
+            break;
+        self = ramie_fiber_of_job(job);
+        if (self->stack || self->stack_order != stack->order || self->wants_home)
+            break;
+        self->stack = stack;
+    }
+
+    /* Only this thread takes from its stock, and not before it has left the stack. */
+    void *sp;
+    ramie_fiber *next;
+    if (ramie_likely(worker->stack_count < RAMIE_STACK_STOCK &&
+                     stack->order == worker->stack_order)) {
+        next = ramie_dispatch(worker, job, &sp);
+        ramie_stock_push(worker, stack);
+    } else {
+        next = ramie_dispatch(worker, NULL, &sp);
+        worker->handed = job;
+        worker->spent = stack;
+    }
+    ramie_context_leave(&next->context, sp, next);
+}
+
+static void wake_fiber(ramie_waiter *waiter)
+{
+    ramie_job_wake(&ramie_fiber_of(waiter)->job);
+}
+
+static void wake_bound(ramie_waiter *waiter)
+{
+    ramie_fiber *fiber = ramie_fiber_of(waiter);
+    ramie_worker *home = ramie_crew.all[fiber->home];
+    ramie_inbox_push(&home->mailbox, &fiber->job);
+    ramie_worker_alert(home);
+}
+
+static void block(ramie_waiter *waiter, ramie_time deadline)
+{
+    ramie_timer timer;
+    if (deadline != RAMIE_FOREVER)
+        (void)ramie_timer_start(&timer, waiter, deadline);
+    ramie_suspend(ramie_this_thread(), ramie_fiber_of(waiter));
+    if (deadline != RAMIE_FOREVER)
+        ramie_timer_stop(&timer);
+}
+
+static void yield_through_root(ramie_waiter *waiter)
+{
+    ramie_thread *thread = ramie_this_thread();
+    ramie_fiber *self = ramie_fiber_of(waiter);
+    thread->worker->yielded = &self->job;
+    ramie_switch_to(thread, self, NULL);
+}
+
+const ramie_target ramie_target_fiber = {.wake = wake_fiber,
+                                         .block = block,
+                                         .yield = yield_through_root,
+                                         .destroy = ramie_fiber_destroy};
+const ramie_target ramie_target_bound = {.wake = wake_bound,
+                                         .block = block,
+                                         .yield = yield_through_root,
+                                         .destroy = ramie_fiber_destroy};
+
+__attribute__((noinline)) static void yield_slowly(void)
+{
+    ramie_waiter *waiter = &ramie_self()->waiter;
+    if (waiter->target->yield)
+        waiter->target->yield(waiter);
+}
+
+void ramie_yield(void)
+{
+    ramie_thread *thread = ramie_this_thread();
+    ramie_fiber *self = thread->fiber;
+    ramie_worker *worker = thread->worker;
+    if (ramie_unlikely(!worker || self->waiter.target != &ramie_target_fiber ||
+                       !ramie_may_pick(worker))) {
+        yield_slowly();
+        return;
+    }
+    ramie_queues *queues = &worker->queues;
+    ramie_gate_enter(&queues->gate);
+    if (ramie_unlikely(ramie_ring_full(&queues->ready))) {
+        ramie_gate_leave(&queues->gate);
+        yield_slowly();
+        return;
+    }
+    ramie_job *job = ramie_queues_pop(queues, &worker->turns);
+    if (job)
+        ramie_ring_push_newest(&queues->ready, &self->job);
+    ramie_gate_leave(&queues->gate);
+    if (job)
+        ramie_switch_to(thread, self, job);
+}
+
+bool ramie_fiber_bind(ramie_fiber *self)
+{
+    if (self->waiter.target != &ramie_target_fiber)
+        return false;
+    ramie_worker *worker = ramie_this_thread()->worker;
+    self->home = worker->index;
+    self->waiter.target = &ramie_target_bound;
+    ramie_bump(&worker->bound_count, 1, relaxed);
+    return true;
+}
+
+void ramie_fiber_unbind(ramie_fiber *self)
+{
+    if (self->waiter.target != &ramie_target_bound)
+        return; /* it has forked since */
+    self->waiter.target = &ramie_target_fiber;
+    ramie_bump(&ramie_this_thread()->worker->bound_count, -1U, relaxed);
+}
+
+bool ramie_in_fiber(void)
+{
+    ramie_fiber *self = ramie_this_thread()->fiber;
+    return self && self->fn && self->waiter.target != &ramie_target_thread;
+}
+
+ramie_fiber *ramie_current(void)
+{
+    ramie_fiber *self = ramie_self();
+    return ramie_load(&self->waiter.references, relaxed) ? self : NULL;
+}
+
+int ramie_worker_index(void)
+{
+    ramie_worker *worker = ramie_this_thread()->worker;
+    return worker ? worker->index : -1;
+}

@@ -1,0 +1,94 @@
+/* Waiting on a thread that is not Ramie's. Its waiter's `signal` is a futex:
+ *
+ *   QUIET -> BLOCKED          the thread
+ *   QUIET, BLOCKED -> WOKEN   the waker
+ *   WOKEN -> QUIET            the thread
+ */
+#include "sched/join.h"
+#include "sched/stock.h"
+#include "sys/futex.h"
+
+enum {
+    QUIET,
+    BLOCKED,
+    WOKEN
+};
+
+/* About as long as a running worker takes to answer; a futex takes several times that. */
+enum {
+    SPINS = 128
+};
+
+static void wake(ramie_waiter *waiter)
+{
+    /* Release: pairs with each acquire in block(). */
+    if (ramie_exchange(&waiter->signal, WOKEN, release) == BLOCKED)
+        ramie_futex_wake(&waiter->signal);
+}
+
+static void block(ramie_waiter *waiter, ramie_time deadline)
+{
+    for (unsigned spins = 0; spins < SPINS && ramie_load(&waiter->signal, relaxed) != WOKEN;
+         spins++)
+        ramie_relax();
+    int saved_errno = errno;
+    uint32_t signal = QUIET;
+    if (ramie_cas(&waiter->signal, &signal, BLOCKED, acquire)) {
+        while (ramie_load(&waiter->signal, acquire) != WOKEN) {
+            if (ramie_futex_wait(&waiter->signal, BLOCKED, deadline))
+                continue;
+            if (ramie_waiter_claim(waiter, RAMIE_EXPIRED))
+                break;
+            deadline = RAMIE_FOREVER;
+        }
+    }
+    ramie_store(&waiter->signal, QUIET, relaxed);
+    errno = saved_errno;
+}
+
+static void yield(ramie_waiter *waiter)
+{
+    (void)waiter;
+    (void)ramie_syscall(sched_yield, 0);
+}
+
+const ramie_target ramie_target_thread = {
+    .wake = wake, .block = block, .yield = yield, .destroy = ramie_fiber_destroy};
+
+/* For a thread that finds no memory, since a lock must still be able to wait. */
+static _Thread_local ramie_fiber reserve;
+
+static pthread_key_t exit_key;
+
+static void thread_exits(void *record)
+{
+    ramie_fiber *self = record;
+    if (self->extra && self->extra->drop_locals)
+        self->extra->drop_locals(self);
+    ramie_this_thread()->fiber = NULL;
+    if (self == &reserve)
+        ramie_free(self->extra, sizeof *self->extra);
+    else
+        ramie_fiber_unreference(self);
+}
+
+static void make_exit_key(void)
+{
+    if (pthread_key_create(&exit_key, thread_exits))
+        ramie_panic("the process has no thread-specific key left");
+}
+
+ramie_fiber *ramie_thread_adopt(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, make_exit_key);
+    ramie_thread *thread = ramie_this_thread();
+    ramie_thread_prepare(thread);
+    ramie_fiber *allocated = ramie_alloc_lines(sizeof *allocated);
+    ramie_fiber *self = allocated ? allocated : &reserve;
+    *self =
+        (ramie_fiber){.waiter = {.target = &ramie_target_thread, .references = allocated != NULL},
+                      .end = RAMIE_DETACHED};
+    pthread_setspecific(exit_key, self);
+    return thread->fiber = self;
+}

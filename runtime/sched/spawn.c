@@ -1,0 +1,148 @@
+/* Making fibers, and their records' lifetime. A record has one reference for the handle, which a
+ * detached fiber drops as it ends, and one for each retain. */
+#include "sched/join.h"
+#include "sched/runtime.h"
+#include "sched/wait.h"
+
+#include <string.h>
+
+RAMIE_INLINE void initialize(ramie_fiber *fiber, void *(*fn)(void *), void *arg, uint8_t order)
+{
+    /* Field by field: compilers clear a struct of this size with a slow string instruction. */
+    fiber->job.run = NULL;
+    atomic_init(&fiber->context.sp, NULL);
+    ramie_waiter_init(&fiber->waiter, &ramie_target_fiber);
+    fiber->fn = fn;
+    fiber->value = arg;
+    fiber->stack = NULL;
+    fiber->wait = NULL;
+    fiber->extra = NULL;
+    fiber->nested = NULL;
+    fiber->home = 0;
+    fiber->shields = 0;
+    atomic_init(&fiber->cancelled, false);
+    atomic_init(&fiber->permit, false);
+    fiber->stack_order = order;
+    fiber->wants_home = false;
+}
+
+ramie_fiber_extra *ramie_fiber_extend(ramie_fiber *fiber)
+{
+    if (!fiber->extra)
+        fiber->extra = ramie_alloc_zeroed(sizeof *fiber->extra);
+    return fiber->extra;
+}
+
+static ramie_fiber *make(ramie_worker *worker, void *(*fn)(void *), void *arg, size_t stack_size)
+{
+    uint8_t order = ramie_stack_order(stack_size ? stack_size : ramie_runtime_config()->stack_size);
+    if (ramie_load(&ramie_stock_short, relaxed) && !ramie_stock_recovered(worker, order))
+        return NULL;
+    ramie_fiber *fiber = worker ? ramie_cache_take(&worker->fibers) : NULL;
+    if (fiber || (fiber = ramie_alloc_lines(sizeof *fiber)))
+        initialize(fiber, fn, arg, order);
+    return fiber;
+}
+
+int ramie_fiber_create(ramie_fiber **created, void *(*fn)(void *), void *arg,
+                       const ramie_spawn_options *options)
+{
+    static const ramie_spawn_options defaults;
+    options = options ? options : &defaults;
+    if (!fn || options->stack_size > RAMIE_MAX_STACK_SIZE)
+        return -EINVAL;
+    ramie_worker *worker = ramie_this_thread()->worker;
+    int error = ramie_runtime_hold(worker);
+    if (error)
+        return error;
+    ramie_fiber *fiber = make(worker, fn, arg, options->stack_size);
+    if (!fiber) {
+        ramie_runtime_drop(worker);
+        return -ENOMEM;
+    }
+    fiber->wants_home = options->stay_on_thread;
+    if (options->name) {
+        if (!ramie_fiber_extend(fiber)) {
+            ramie_fiber_discard(fiber);
+            return -ENOMEM;
+        }
+        memcpy(fiber->extra->name, options->name, strnlen(options->name, RAMIE_MAX_NAME));
+    }
+    *created = fiber;
+    return 0;
+}
+
+void ramie_fiber_discard(ramie_fiber *fiber)
+{
+    ramie_fiber_unreference(fiber);
+    ramie_runtime_drop(ramie_this_thread()->worker);
+}
+
+void ramie_fiber_launch(ramie_fiber *fiber, bool detached)
+{
+    ramie_worker *worker = ramie_this_thread()->worker;
+    atomic_init(&fiber->end, detached ? RAMIE_DETACHED : RAMIE_RUNNING);
+    if (ramie_unlikely(fiber->wants_home) && worker) {
+        fiber->wants_home = false;
+        ramie_fiber_bind(fiber);
+        ramie_waiter_wake(&fiber->waiter);
+    } else {
+        ramie_job_start(worker, &fiber->job);
+    }
+}
+
+int ramie_spawn_with(ramie_fiber **handle, void *(*fn)(void *), void *arg,
+                     const ramie_spawn_options *options)
+{
+    ramie_fiber *fiber;
+    int error = ramie_fiber_create(&fiber, fn, arg, options);
+    if (error)
+        return error;
+    if (handle)
+        *handle = fiber;
+    ramie_fiber_launch(fiber, !handle);
+    return 0;
+}
+
+int ramie_spawn(ramie_fiber **handle, void *(*fn)(void *), void *arg)
+{
+    ramie_worker *worker = ramie_this_thread()->worker;
+    if (ramie_unlikely(!worker || !worker->fibers.top || !fn ||
+                       ramie_load(&ramie_stock_short, relaxed)))
+        return ramie_spawn_with(handle, fn, arg, NULL);
+    ramie_fiber *fiber = ramie_cache_take(&worker->fibers);
+    initialize(fiber, fn, arg, worker->stack_order);
+    atomic_init(&fiber->end, handle ? RAMIE_RUNNING : RAMIE_DETACHED);
+    if (handle)
+        *handle = fiber;
+    (void)ramie_runtime_hold(worker);
+    ramie_job_start(worker, &fiber->job);
+    return 0;
+}
+
+void ramie_fiber_destroy(ramie_waiter *waiter)
+{
+    ramie_fiber *fiber = ramie_fiber_of(waiter);
+    ramie_free(fiber->extra, sizeof *fiber->extra);
+    ramie_worker *worker = ramie_this_thread()->worker;
+    if (worker)
+        ramie_cache_give(&worker->fibers, fiber, sizeof *fiber);
+    else
+        ramie_free_lines(fiber, sizeof *fiber);
+}
+
+ramie_fiber *ramie_fiber_retain(ramie_fiber *fiber)
+{
+    return fiber && ramie_waiter_retain(&fiber->waiter) ? fiber : NULL;
+}
+
+void ramie_fiber_release(ramie_fiber *fiber)
+{
+    if (fiber)
+        ramie_fiber_unreference(fiber);
+}
+
+const char *ramie_fiber_name(const ramie_fiber *fiber)
+{
+    return fiber && fiber->extra ? fiber->extra->name : "";
+}

@@ -1,0 +1,162 @@
+#include "sched/stock.h"
+
+#include "sched/join.h"
+#include "sched/runtime.h"
+#include "sched/wait.h"
+#include "sys/guard.h"
+
+/* Relaxed throughout: it is advice, and the lock protects the list. */
+_Atomic bool ramie_stock_short;
+
+static struct {
+    ramie_spinlock lock;
+    ramie_job_list fibers;
+} starved;
+
+void ramie_stock_shrink(ramie_worker *worker, uint32_t keep)
+{
+    ramie_stack *list = NULL;
+    while (worker->stack_count > keep) {
+        ramie_stack *stack = ramie_stock_pop(worker);
+        stack->next = list;
+        list = stack;
+    }
+    ramie_stack_release(list);
+}
+
+void ramie_stock_return(ramie_worker *worker, ramie_stack *stack)
+{
+    if (worker && worker->stack_count == RAMIE_STACK_STOCK)
+        ramie_stock_shrink(worker, RAMIE_STACK_STOCK / 2);
+    if (!worker || !ramie_stock_push(worker, stack)) {
+        stack->next = NULL;
+        ramie_stack_release(stack);
+    }
+}
+
+static ramie_stack *find_stack(ramie_worker *worker, uint8_t order)
+{
+    if (worker && worker->stacks && order == worker->stack_order)
+        return ramie_stock_pop(worker);
+    ramie_stack *stack = ramie_stack_acquire(order);
+    if (stack)
+        return stack;
+    /* Idle stacks of other sizes may be what is in the way. */
+    if (worker)
+        ramie_stock_shrink(worker, 0);
+    ramie_stack_purge();
+    return ramie_stack_acquire(order);
+}
+
+static void *bind_stack(ramie_fiber *fiber, ramie_stack *stack)
+{
+    fiber->stack = stack;
+    return ramie_context_prepare(&fiber->context, stack, ramie_fiber_main);
+}
+
+static void explain_once(void)
+{
+    static _Atomic bool explained;
+    if (!ramie_exchange(&explained, true, relaxed))
+        ramie_warn("no stack for a new fiber: %s",
+                   ramie_guards_use_mprotect()
+                       ? "before Linux 6.13 each takes two mappings, so raise vm.max_map_count, or "
+                         "else memory or address space (ulimit -v) has run out"
+                       : "memory or address space (ulimit -v) has run out");
+}
+
+/* Ends the fiber with -ENOMEM, if its joiner or supervisor will hear of it. */
+static bool fail(ramie_worker *worker, ramie_fiber *fiber)
+{
+    bool supervised = fiber->extra && fiber->extra->ended;
+    bool bound = fiber->waiter.target == &ramie_target_bound;
+    if (supervised)
+        fiber->extra->ended(fiber, -ENOMEM);
+    ramie_case *joiner;
+    if (!ramie_join_publish(fiber, RAMIE_FAILED, &joiner)) {
+        if (!supervised)
+            return false;
+        ramie_fiber_unreference(fiber);
+    }
+    if (joiner)
+        ramie_case_complete(joiner, 0);
+    if (bound)
+        ramie_bump(&worker->bound_count, -1U, relaxed);
+    ramie_runtime_drop(worker);
+    return true;
+}
+
+void *ramie_stock_equip(ramie_worker *worker, ramie_fiber *fiber)
+{
+    ramie_stack *stack = find_stack(worker, fiber->stack_order);
+    if (stack)
+        return bind_stack(fiber, stack);
+    explain_once();
+    ramie_store(&ramie_stock_short, true, relaxed);
+    if (!fail(worker, fiber)) {
+        ramie_spin_lock(&starved.lock);
+        ramie_job_list_append(&starved.fibers, &fiber->job);
+        ramie_store(&ramie_stock_short, true, relaxed);
+        ramie_spin_unlock(&starved.lock);
+    }
+    return NULL;
+}
+
+/* The stack size that the first starved fiber needs, or 0. */
+static uint8_t order_wanted(void)
+{
+    return starved.fibers.first ? ramie_fiber_of_job(starved.fibers.first)->stack_order : 0;
+}
+
+static uint8_t peek_order_wanted(void)
+{
+    if (ramie_likely(!ramie_load(&ramie_stock_short, relaxed)))
+        return 0;
+    ramie_spin_lock(&starved.lock);
+    uint8_t order = order_wanted();
+    ramie_spin_unlock(&starved.lock);
+    return order;
+}
+
+bool ramie_stock_starving(void)
+{
+    return peek_order_wanted();
+}
+
+void ramie_stock_relieve(ramie_worker *worker)
+{
+    for (unsigned relieved = 0; relieved < RAMIE_STACK_STOCK; relieved++) {
+        uint8_t order = peek_order_wanted();
+        ramie_stack *stack = order ? find_stack(worker, order) : NULL;
+        if (!stack)
+            return;
+        ramie_spin_lock(&starved.lock);
+        ramie_job *job = order_wanted() == order ? ramie_job_list_take(&starved.fibers) : NULL;
+        ramie_spin_unlock(&starved.lock);
+        if (!job) {
+            ramie_stock_return(worker, stack);
+            return;
+        }
+        ramie_fiber *fiber = ramie_fiber_of_job(job);
+        ramie_store(&fiber->context.sp, bind_stack(fiber, stack), release);
+        ramie_waiter_wake(&fiber->waiter);
+    }
+}
+
+bool ramie_stock_recovered(ramie_worker *worker, uint8_t order)
+{
+    ramie_stack *stack = ramie_stock_starving() ? NULL : find_stack(worker, order);
+    if (!stack)
+        return false;
+    ramie_stock_return(worker, stack);
+    ramie_spin_lock(&starved.lock);
+    ramie_store(&ramie_stock_short, order_wanted() != 0, relaxed);
+    ramie_spin_unlock(&starved.lock);
+    return true;
+}
+
+void ramie_stock_after_fork(void)
+{
+    starved = (__typeof__(starved)){0};
+    ramie_store(&ramie_stock_short, false, relaxed);
+}

@@ -1,0 +1,28 @@
+#include "sched/wait.h"
+#include "sys/clock.h"
+
+ramie_time ramie_now(void)
+{
+    return ramie_clock();
+}
+
+ramie_time ramie_after(int64_t ns)
+{
+    ramie_time deadline;
+    if (__builtin_add_overflow(ramie_now(), ns, &deadline))
+        return RAMIE_FOREVER;
+    return deadline > RAMIE_NOWAIT ? deadline : RAMIE_NOWAIT;
+}
+
+int ramie_sleep_until(ramie_time deadline)
+{
+    /* Even the shortest sleep is a wait: it lets others run, and notices cancellation. */
+    int result = ramie_wait_cases(NULL, 0, deadline > RAMIE_NOWAIT ? deadline : RAMIE_NOWAIT + 1,
+                                  RAMIE_WAIT_CANCELLABLE);
+    return result == -ETIMEDOUT ? 0 : result;
+}
+
+int ramie_sleep(int64_t ns)
+{
+    return ramie_sleep_until(ramie_after(ns));
+}
