@@ -34,7 +34,7 @@ void ramie_stock_return(ramie_worker *worker, ramie_stack *stack)
     }
 }
 
-static ramie_stack *find_stack(ramie_worker *worker, uint8_t order)
+ramie_stack *ramie_stock_take(ramie_worker *worker, uint8_t order)
 {
     if (worker && worker->stacks && order == worker->stack_order)
         return ramie_stock_pop(worker);
@@ -88,7 +88,7 @@ static bool fail(ramie_worker *worker, ramie_fiber *fiber)
 
 void *ramie_stock_equip(ramie_worker *worker, ramie_fiber *fiber)
 {
-    ramie_stack *stack = find_stack(worker, fiber->stack_order);
+    ramie_stack *stack = ramie_stock_take(worker, fiber->stack_order);
     if (stack)
         return bind_stack(fiber, stack);
     explain_once();
@@ -127,7 +127,7 @@ void ramie_stock_relieve(ramie_worker *worker)
 {
     for (unsigned relieved = 0; relieved < RAMIE_STACK_STOCK; relieved++) {
         uint8_t order = peek_order_wanted();
-        ramie_stack *stack = order ? find_stack(worker, order) : NULL;
+        ramie_stack *stack = order ? ramie_stock_take(worker, order) : NULL;
         if (!stack)
             return;
         ramie_spin_lock(&starved.lock);
@@ -145,7 +145,7 @@ void ramie_stock_relieve(ramie_worker *worker)
 
 bool ramie_stock_recovered(ramie_worker *worker, uint8_t order)
 {
-    ramie_stack *stack = ramie_stock_starving() ? NULL : find_stack(worker, order);
+    ramie_stack *stack = ramie_stock_starving() ? NULL : ramie_stock_take(worker, order);
     if (!stack)
         return false;
     ramie_stock_return(worker, stack);

@@ -29,6 +29,9 @@ RAMIE_INLINE bool ramie_stock_push(ramie_worker *worker, ramie_stack *stack)
     return true;
 }
 
+/* A stack from the stock or the pool, or NULL. `worker` may be NULL. */
+ramie_stack *ramie_stock_take(ramie_worker *worker, uint8_t order);
+
 /* Takes a stack that nobody stands on, into the stock or the pool. */
 void ramie_stock_return(ramie_worker *worker, ramie_stack *stack);
 

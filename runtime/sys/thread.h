@@ -22,6 +22,7 @@ typedef struct ramie_thread {
     int *errno_at;
     ramie_exceptions *exceptions;
     uint64_t random;
+    bool has_resumed; /* a coroutine, and so is watched for overflows */
 } ramie_thread;
 
 extern _Thread_local ramie_thread ramie_thread_local __attribute__((tls_model("initial-exec")));

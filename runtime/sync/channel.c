@@ -1,0 +1,260 @@
+#include "sync/channel.h"
+
+/* Taking the lock from another core costs as much as dozens of sends. So whoever finds it held
+ * stays away for this many pauses, and the two cores take turns in batches. */
+enum {
+    PAUSES = 128
+};
+
+void ramie_chan_lock_contended(ramie_chan *chan)
+{
+    for (int pause = 0; pause < PAUSES; pause++)
+        ramie_relax();
+    ramie_spin_lock(&chan->lock);
+}
+
+int ramie_chan_new(ramie_chan **chan, size_t item_size, size_t capacity)
+{
+    ramie_chan *made = ramie_alloc_lines(sizeof *made);
+    if (!made)
+        return -ENOMEM;
+    *made = (ramie_chan){0};
+    int error = ramie_fifo_init(&made->items, item_size, capacity);
+    if (error)
+        ramie_free_lines(made, sizeof *made);
+    else
+        *chan = made;
+    return error;
+}
+
+void ramie_chan_free(ramie_chan *chan)
+{
+    if (!chan)
+        return;
+    ramie_chan_lock(chan);
+    if (chan->senders.first || chan->receivers.first)
+        ramie_panic("ramie_chan_free: someone is waiting on the channel");
+    ramie_fifo_destroy(&chan->items);
+    ramie_free_lines(chan, sizeof *chan);
+}
+
+/* These two are called under the lock. They drop it and return the result, or keep it and return
+ * RAMIE_PENDING. */
+
+RAMIE_INLINE int send_locked(ramie_chan *chan, const void *item)
+{
+    ramie_case *receiver = ramie_case_queue_claim(&chan->receivers);
+    if (receiver) {
+        size_t size = chan->items.item_size;
+        ramie_chan_unlock(chan);
+        ramie_copy_item(receiver->data, item, size);
+        ramie_case_complete(receiver, 0);
+        return 0;
+    }
+    int result = -EPIPE;
+    if (ramie_likely(!chan->closed)) {
+        if (chan->items.length == chan->items.capacity)
+            return RAMIE_PENDING;
+        result = ramie_fifo_push(&chan->items, item) ? 0 : -ENOMEM;
+    }
+    ramie_chan_unlock(chan);
+    return result;
+}
+
+RAMIE_INLINE int recv_locked(ramie_chan *chan, void *item)
+{
+    ramie_case *sender = ramie_case_queue_claim(&chan->senders);
+    if (chan->items.length) {
+        ramie_fifo_pop(&chan->items, item);
+        if (sender)
+            (void)ramie_fifo_push(&chan->items, sender->data);
+        ramie_chan_unlock(chan);
+    } else if (sender) {
+        size_t size = chan->items.item_size;
+        ramie_chan_unlock(chan);
+        ramie_copy_item(item, sender->data, size);
+    } else if (ramie_unlikely(chan->closed)) {
+        ramie_chan_unlock(chan);
+        return -EPIPE;
+    } else {
+        return RAMIE_PENDING;
+    }
+    if (sender)
+        ramie_case_complete(sender, 0);
+    return 0;
+}
+
+RAMIE_INLINE bool lacks_item(const ramie_chan *chan, const void *item)
+{
+    return ramie_unlikely(!item) && chan->items.item_size;
+}
+
+/* ---- As cases ---- */
+
+static int unlock_if_pending(ramie_chan *chan, int result)
+{
+    if (result == RAMIE_PENDING)
+        ramie_chan_unlock(chan);
+    return result;
+}
+
+static int attempt_send(ramie_case *c)
+{
+    ramie_chan *chan = c->object;
+    if (lacks_item(chan, c->data))
+        return -EINVAL;
+    ramie_chan_lock(chan);
+    return unlock_if_pending(chan, send_locked(chan, c->data));
+}
+
+static int attempt_recv(ramie_case *c)
+{
+    ramie_chan *chan = c->object;
+    ramie_chan_lock(chan);
+    return unlock_if_pending(chan, recv_locked(chan, c->data));
+}
+
+/* Files `c` in `queue` unless it is ready, or has a partner that is not of its own select. */
+RAMIE_INLINE int arm_locked(ramie_case *c, bool ready, ramie_case_queue *queue,
+                            const ramie_case_queue *partners)
+{
+    ramie_chan *chan = c->object;
+    /* No partner can have queued since this select last did, and looking again would be quadratic.
+     */
+    bool again = queue->first && queue->first->previous->waiter == c->waiter;
+    const ramie_case *partner = again ? NULL : partners->first;
+    while (partner && partner->waiter == c->waiter)
+        partner = ramie_case_queue_after(partners, partner);
+    bool waits = !ready && !partner && !chan->closed;
+    if (waits)
+        ramie_case_queue_push(queue, c);
+    ramie_chan_unlock(chan);
+    return waits ? 0 : RAMIE_PENDING;
+}
+
+static int arm_send(ramie_case *c)
+{
+    ramie_chan *chan = c->object;
+    ramie_chan_lock(chan);
+    return arm_locked(c, chan->items.length < chan->items.capacity, &chan->senders,
+                      &chan->receivers);
+}
+
+static int arm_recv(ramie_case *c)
+{
+    ramie_chan *chan = c->object;
+    ramie_chan_lock(chan);
+    return arm_locked(c, chan->items.length, &chan->receivers, &chan->senders);
+}
+
+static void disarm_send(ramie_case *c)
+{
+    ramie_chan *chan = c->object;
+    ramie_chan_lock(chan);
+    ramie_case_queue_remove(&chan->senders, c);
+    ramie_chan_unlock(chan);
+}
+
+static void disarm_recv(ramie_case *c)
+{
+    ramie_chan *chan = c->object;
+    ramie_chan_lock(chan);
+    ramie_case_queue_remove(&chan->receivers, c);
+    ramie_chan_unlock(chan);
+}
+
+static const ramie_case_kind sending = {
+    .name = "channel send", .attempt = attempt_send, .arm = arm_send, .disarm = disarm_send};
+static const ramie_case_kind receiving = {
+    .name = "channel receive", .attempt = attempt_recv, .arm = arm_recv, .disarm = disarm_recv};
+
+ramie_case ramie_case_send(ramie_chan *chan, const void *item)
+{
+    return (ramie_case){.kind = chan ? &sending : NULL, .object = chan, .data = (void *)item};
+}
+
+ramie_case ramie_case_recv(ramie_chan *chan, void *item)
+{
+    return (ramie_case){.kind = chan ? &receiving : NULL, .object = chan, .data = item};
+}
+
+/* ---- As calls ---- */
+
+/* Under the lock, which it drops. It is apart so that the calls below need not save every register.
+ */
+static __attribute__((noinline)) int park_locked(ramie_chan *chan, void *item, ramie_time deadline,
+                                                 const ramie_case_kind *kind)
+{
+    if (deadline <= RAMIE_NOWAIT) {
+        ramie_chan_unlock(chan);
+        return -ETIMEDOUT;
+    }
+    ramie_fiber *self = ramie_this_thread()->fiber;
+    ramie_case c;
+    c.kind = kind;
+    c.object = chan;
+    c.data = item;
+    ramie_wait_open(self, &c, RAMIE_WAIT_CANCELLABLE);
+    ramie_case_queue_push(kind == &sending ? &chan->senders : &chan->receivers, &c);
+    ramie_chan_unlock(chan);
+    return ramie_wait_park(self, &c, deadline);
+}
+
+int ramie_chan_send(ramie_chan *chan, const void *item, ramie_time deadline)
+{
+    if (lacks_item(chan, item))
+        return -EINVAL;
+    if (ramie_wait_enter(ramie_self(), deadline))
+        return -ECANCELED;
+    ramie_chan_lock(chan);
+    int result = send_locked(chan, item);
+    return result == RAMIE_PENDING ? park_locked(chan, (void *)item, deadline, &sending) : result;
+}
+
+int ramie_chan_recv(ramie_chan *chan, void *item, ramie_time deadline)
+{
+    if (ramie_wait_enter(ramie_self(), deadline))
+        return -ECANCELED;
+    ramie_chan_lock(chan);
+    int result = recv_locked(chan, item);
+    return result == RAMIE_PENDING ? park_locked(chan, item, deadline, &receiving) : result;
+}
+
+int ramie_chan_close(ramie_chan *chan)
+{
+    ramie_claims refused = {0};
+    ramie_chan_lock(chan);
+    int result = chan->closed ? -EPIPE : 0;
+    chan->closed = true;
+    ramie_claims_add_all(&refused, &chan->senders);
+    ramie_claims_add_all(&refused, &chan->receivers);
+    ramie_chan_unlock(chan);
+    ramie_claims_complete(&refused, -EPIPE);
+    return result;
+}
+
+size_t ramie_chan_length(ramie_chan *chan)
+{
+    ramie_chan_lock(chan);
+    size_t length = chan->items.length;
+    ramie_chan_unlock(chan);
+    return length;
+}
+
+bool ramie_chan_is_closed(ramie_chan *chan)
+{
+    ramie_chan_lock(chan);
+    bool closed = chan->closed;
+    ramie_chan_unlock(chan);
+    return closed;
+}
+
+size_t ramie_chan_capacity(const ramie_chan *chan)
+{
+    return chan->items.capacity;
+}
+
+size_t ramie_chan_item_size(const ramie_chan *chan)
+{
+    return chan->items.item_size;
+}

@@ -1,0 +1,133 @@
+#include "sync/fifo.h"
+
+#include "sys/memory.h"
+
+#include <ramie/channel.h>
+
+typedef struct ramie_segment {
+    struct ramie_segment *next;
+    size_t size; /* of `items`: a multiple of the item size, or 1 if that is 0 */
+    char items[];
+} ramie_segment;
+
+/* An unbounded queue's segments, as far as whole items allow. */
+enum {
+    MIN_SEGMENT_SIZE = 256,
+    MAX_SEGMENT_SIZE = 64 << 10
+};
+
+static size_t least(size_t left, size_t right)
+{
+    return left < right ? left : right;
+}
+
+static ramie_segment *segment_new(size_t size)
+{
+    ramie_segment *segment = ramie_alloc_lines(sizeof *segment + size);
+    if (segment)
+        *segment = (ramie_segment){.size = size};
+    return segment;
+}
+
+static void segment_free(ramie_segment *segment)
+{
+    if (segment)
+        ramie_free_lines(segment, sizeof *segment + segment->size);
+}
+
+static ramie_fifo_cursor start_of(ramie_segment *segment)
+{
+    return (ramie_fifo_cursor){segment->items, segment->items + segment->size};
+}
+
+static size_t next_segment_size(const ramie_fifo *fifo)
+{
+    size_t size =
+        least(MIN_SEGMENT_SIZE + (fifo->newest ? 2 * fifo->newest->size : 0), MAX_SEGMENT_SIZE);
+    return size > fifo->item_size ? size - size % fifo->item_size : fifo->item_size;
+}
+
+int ramie_fifo_init(ramie_fifo *fifo, size_t item_size, size_t capacity)
+{
+    *fifo = (ramie_fifo){.item_size = item_size, .capacity = capacity};
+    bool bounded = capacity != RAMIE_UNBOUNDED;
+    size_t size;
+    if (__builtin_mul_overflow(item_size, bounded && capacity ? capacity : 1, &size) ||
+        size > PTRDIFF_MAX / 2)
+        return -EOVERFLOW;
+    if (!capacity)
+        return 0;
+    ramie_segment *segment = segment_new(!item_size ? 1 : bounded ? size : next_segment_size(fifo));
+    if (!segment)
+        return -ENOMEM;
+    if (bounded)
+        segment->next = segment;
+    fifo->oldest = fifo->newest = segment;
+    fifo->reader = fifo->writer = start_of(segment);
+    return 0;
+}
+
+void ramie_fifo_destroy(ramie_fifo *fifo)
+{
+    for (ramie_segment *segment = fifo->oldest, *next; segment != fifo->newest; segment = next) {
+        next = segment->next;
+        segment_free(segment);
+    }
+    segment_free(fifo->newest);
+    segment_free(fifo->spare);
+}
+
+bool ramie_fifo_advance_writer(ramie_fifo *fifo)
+{
+    if (!fifo->newest->next) {
+        ramie_segment *segment = fifo->spare ? fifo->spare : segment_new(next_segment_size(fifo));
+        if (!segment)
+            return false;
+        fifo->spare = segment->next = NULL;
+        fifo->newest = fifo->newest->next = segment;
+    }
+    fifo->writer = start_of(fifo->newest);
+    return true;
+}
+
+void ramie_fifo_advance_reader(ramie_fifo *fifo)
+{
+    ramie_segment *spent = fifo->oldest;
+    if (spent->next != spent) {
+        fifo->oldest = spent->next;
+        segment_free(fifo->spare);
+        fifo->spare = spent;
+    }
+    fifo->reader = start_of(fifo->oldest);
+}
+
+size_t ramie_fifo_push_many(ramie_fifo *fifo, const char *items, size_t count)
+{
+    count = least(count, fifo->capacity - fifo->length);
+    for (size_t done = 0, total = count * fifo->item_size, run; done < total; done += run) {
+        if (fifo->writer.at == fifo->writer.end && !ramie_fifo_advance_writer(fifo)) {
+            count = done / fifo->item_size;
+            break;
+        }
+        run = least(total - done, (size_t)(fifo->writer.end - fifo->writer.at));
+        memcpy(fifo->writer.at, items + done, run);
+        fifo->writer.at += run;
+    }
+    fifo->length += count;
+    return count;
+}
+
+size_t ramie_fifo_pop_many(ramie_fifo *fifo, char *items, size_t count)
+{
+    count = least(count, fifo->length);
+    for (size_t done = 0, total = count * fifo->item_size, run; done < total; done += run) {
+        if (fifo->reader.at == fifo->reader.end)
+            ramie_fifo_advance_reader(fifo);
+        run = least(total - done, (size_t)(fifo->reader.end - fifo->reader.at));
+        if (items)
+            memcpy(items + done, fifo->reader.at, run);
+        fifo->reader.at += run;
+    }
+    fifo->length -= count;
+    return count;
+}

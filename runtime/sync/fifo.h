@@ -1,0 +1,70 @@
+/* A channel's items, under the channel's lock: a chain of segments, written at one end and read at
+ * the other. A bounded one is a single segment that follows itself. An unbounded one adds ever
+ * larger segments, up to a limit, and frees them as they are read, so it never moves an item. */
+#pragma once
+
+#include "sys/base.h"
+
+#include <string.h>
+
+typedef struct ramie_fifo_cursor {
+    char *at, *end;
+} ramie_fifo_cursor;
+
+typedef struct ramie_fifo {
+    size_t length, capacity;
+    size_t item_size;
+    ramie_fifo_cursor reader, writer;
+    struct ramie_segment *oldest, *newest;
+    struct ramie_segment *spare; /* the last one read, for the writer's next */
+} ramie_fifo;
+
+/* `capacity` may be RAMIE_UNBOUNDED. Returns 0, -EOVERFLOW or -ENOMEM. */
+int ramie_fifo_init(ramie_fifo *fifo, size_t item_size, size_t capacity);
+void ramie_fifo_destroy(ramie_fifo *fifo);
+
+/* Move a cursor from the end of its segment to the start of the next. False: out of memory. */
+bool ramie_fifo_advance_writer(ramie_fifo *fifo);
+void ramie_fifo_advance_reader(ramie_fifo *fifo);
+
+/* `to` may be NULL. The usual sizes need no call. */
+RAMIE_INLINE void ramie_copy_item(void *to, const void *from, size_t size)
+{
+    if (ramie_unlikely(!to))
+        return;
+    if (ramie_likely(size == sizeof(uint64_t)))
+        memcpy(to, from, sizeof(uint64_t));
+    else if (size == sizeof(uint32_t))
+        memcpy(to, from, sizeof(uint32_t));
+    else if (size == 2 * sizeof(uint64_t))
+        memcpy(to, from, 2 * sizeof(uint64_t));
+    else if (size)
+        memcpy(to, from, size);
+}
+
+/* There is room. Only an unbounded one can fail. */
+RAMIE_INLINE bool ramie_fifo_push(ramie_fifo *fifo, const void *item)
+{
+    if (ramie_unlikely(fifo->writer.at == fifo->writer.end) && !ramie_fifo_advance_writer(fifo))
+        return false;
+    char *slot = fifo->writer.at;
+    fifo->writer.at = slot + fifo->item_size;
+    fifo->length++;
+    ramie_copy_item(slot, item, fifo->item_size);
+    return true;
+}
+
+/* It is not empty. */
+RAMIE_INLINE void ramie_fifo_pop(ramie_fifo *fifo, void *item)
+{
+    if (ramie_unlikely(fifo->reader.at == fifo->reader.end))
+        ramie_fifo_advance_reader(fifo);
+    char *slot = fifo->reader.at;
+    fifo->reader.at = slot + fifo->item_size;
+    fifo->length--;
+    ramie_copy_item(item, slot, fifo->item_size);
+}
+
+/* Move as many of `count` items as they can, and return how many. */
+size_t ramie_fifo_push_many(ramie_fifo *fifo, const char *items, size_t count);
+size_t ramie_fifo_pop_many(ramie_fifo *fifo, char *items, size_t count);

@@ -1,0 +1,71 @@
+/* A monitor whose value is the number of readers, or WRITER. */
+#include "sync/monitor.h"
+
+#include <ramie/lock.h>
+
+_Static_assert(sizeof(ramie_monitor) == sizeof(ramie_rwlock), "it overlays the public struct");
+
+enum {
+    WRITER = -1
+};
+
+static int64_t add_reader(int64_t holders, int64_t unused __attribute__((unused)))
+{
+    return holders == WRITER ? RAMIE_BLOCKED : holders + 1;
+}
+
+static int64_t add_writer(int64_t holders, int64_t unused __attribute__((unused)))
+{
+    return holders ? RAMIE_BLOCKED : WRITER;
+}
+
+static const ramie_rule reading = RAMIE_RULE("read lock", add_reader);
+static const ramie_rule writing = RAMIE_RULE("write lock", add_writer);
+
+void ramie_rwlock_read_lock(ramie_rwlock *lock)
+{
+    (void)ramie_monitor_wait(lock, &reading, 0, RAMIE_FOREVER, 0);
+}
+
+void ramie_rwlock_write_lock(ramie_rwlock *lock)
+{
+    (void)ramie_monitor_wait(lock, &writing, 0, RAMIE_FOREVER, 0);
+}
+
+int ramie_rwlock_read_lock_until(ramie_rwlock *lock, ramie_time deadline)
+{
+    return ramie_monitor_wait(lock, &reading, 0, deadline, RAMIE_WAIT_CANCELLABLE);
+}
+
+int ramie_rwlock_write_lock_until(ramie_rwlock *lock, ramie_time deadline)
+{
+    return ramie_monitor_wait(lock, &writing, 0, deadline, RAMIE_WAIT_CANCELLABLE);
+}
+
+void ramie_rwlock_read_unlock(ramie_rwlock *lock)
+{
+    ramie_monitor *monitor = ramie_monitor_lock(lock);
+    if (ramie_unlikely(monitor->value <= 0))
+        ramie_panic("ramie_rwlock_read_unlock: the lock has no reader");
+    monitor->value--;
+    ramie_monitor_unlock(monitor);
+}
+
+void ramie_rwlock_write_unlock(ramie_rwlock *lock)
+{
+    ramie_monitor *monitor = ramie_monitor_lock(lock);
+    if (ramie_unlikely(monitor->value != WRITER))
+        ramie_panic("ramie_rwlock_write_unlock: the lock has no writer");
+    monitor->value = 0;
+    ramie_monitor_unlock(monitor);
+}
+
+ramie_case ramie_case_read_lock(ramie_rwlock *lock)
+{
+    return ramie_monitor_case(lock, &reading, 0);
+}
+
+ramie_case ramie_case_write_lock(ramie_rwlock *lock)
+{
+    return ramie_monitor_case(lock, &writing, 0);
+}
