@@ -171,7 +171,8 @@ static void *read_or_write(void *index)
 
 SCENARIO(a_writer_excludes_readers_and_writers)
 {
-    guarded = increments = 0;
+    guarded = 0;
+    increments = 0;
     run_beside_fibers(read_or_write, 8);
     CHECK_EQ(guarded, increments);
 }

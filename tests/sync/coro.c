@@ -103,10 +103,11 @@ static void free_level(ramie_coro **coro)
 /* Yields depth, depth + 1 and so on, through a chain of that many coroutines. */
 static void *count_from(void *depth)
 {
-    for (intptr_t i = 0; !depth; i++)
-        ramie_coro_yield((void *)i);
+    if (!depth)
+        for (intptr_t i = 0;; i++)
+            ramie_coro_yield((void *)i);
     __attribute__((cleanup(free_level))) ramie_coro *inner = make(count_from);
-    for (void *out; ramie_coro_resume(inner, (char *)depth - 1, &out) == 1;)
+    for (void *out; ramie_coro_resume(inner, (void *)((intptr_t)depth - 1), &out) == 1;)
         ramie_coro_yield((void *)((intptr_t)out + 1));
     return NULL;
 }
