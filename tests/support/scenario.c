@@ -1,7 +1,8 @@
 #include "support/scenario.h"
 
-#include "sys/base.h"
+#include "sched/fiber.h"
 
+#include <dirent.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -69,6 +70,30 @@ void *scenario_join(ramie_fiber *fiber)
     void *result;
     CHECK_OK(ramie_join(fiber, &result, RAMIE_FOREVER));
     return result;
+}
+
+void scenario_spin(int64_t ns)
+{
+    for (ramie_time until = ramie_after(ns); ramie_now() < until;)
+        ;
+}
+
+void scenario_await_parked(ramie_fiber *fiber)
+{
+    while (!(atomic_load(&fiber->waiter.word) & RAMIE_WAIT_OPEN) ||
+           !atomic_load(&fiber->context.sp))
+        ramie_yield();
+}
+
+int scenario_count_entries(const char *folder)
+{
+    DIR *listing = opendir(folder);
+    CHECK(listing);
+    int count = 0;
+    for (struct dirent *entry; (entry = readdir(listing));)
+        count += entry->d_name[0] != '.';
+    closedir(listing);
+    return count;
 }
 
 static bool chosen(const char *name, int argc, char **argv)

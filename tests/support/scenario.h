@@ -25,6 +25,15 @@ uint64_t scenario_random(uint64_t *state, uint64_t bound);
 ramie_fiber *scenario_spawn(void *(*fn)(void *), void *arg);
 void *scenario_join(ramie_fiber *fiber);
 
+/* Computes for `ns` without a switch. */
+void scenario_spin(int64_t ns);
+
+/* Returns once the fiber has filed its wait and switched out. */
+void scenario_await_parked(ramie_fiber *fiber);
+
+/* The entries of a folder, such as /proc/self/fd or /proc/self/task. */
+int scenario_count_entries(const char *folder);
+
 RAMIE_END_DECLS
 
 #define SCENARIO(name)                                                                             \
