@@ -72,6 +72,8 @@ RAMIE_INLINE bool ramie_fiber_cancelled(ramie_fiber *self)
 int ramie_fiber_create(ramie_fiber **fiber, void *(*fn)(void *), void *arg,
                        const ramie_spawn_options *options);
 void ramie_fiber_launch(ramie_fiber *fiber, bool detached);
+/* Launches it detached, and queued as a woken fiber is: for one that carries on with older work. */
+void ramie_fiber_launch_woken(ramie_fiber *fiber);
 /* Frees a created fiber in place of launching it. */
 void ramie_fiber_discard(ramie_fiber *fiber);
 

@@ -91,6 +91,12 @@ void ramie_fiber_launch(ramie_fiber *fiber, bool detached)
     }
 }
 
+void ramie_fiber_launch_woken(ramie_fiber *fiber)
+{
+    atomic_init(&fiber->end, RAMIE_DETACHED);
+    ramie_job_wake(&fiber->job);
+}
+
 int ramie_spawn_with(ramie_fiber **handle, void *(*fn)(void *), void *arg,
                      const ramie_spawn_options *options)
 {
