@@ -7,7 +7,7 @@
 
 /* After this many picks the root looks at timers, descriptors and fairness. */
 enum {
-    RAMIE_ROUND = 128
+    RAMIE_ROUND = 256
 };
 
 /* The general forms of the two functions below. */
@@ -71,8 +71,8 @@ RAMIE_INLINE ramie_fiber *ramie_fiber_of_job(ramie_job *job)
     return ramie_container_of(job, ramie_fiber, job);
 }
 
-/* Where every fiber's stack begins. */
-void ramie_fiber_main(void *fiber);
+/* Where every fiber's stack begins. The fiber is the worker's `starting`. */
+void ramie_fiber_main(void *thread);
 
 /* Whether a fiber has yet to start, and needs only a stack of the default size to do so. */
 RAMIE_INLINE bool ramie_fiber_is_plain_start(const ramie_worker *worker, const ramie_fiber *fiber)
@@ -89,6 +89,7 @@ RAMIE_INLINE ramie_fiber *ramie_dispatch(ramie_worker *worker, ramie_job *job, v
         if (ramie_likely(*sp = ramie_context_take(&fiber->context)))
             return fiber;
         if (ramie_likely(worker->stacks && ramie_fiber_is_plain_start(worker, fiber))) {
+            worker->starting = fiber;
             fiber->stack = ramie_stock_pop(worker);
             *sp = ramie_context_prepare(&fiber->context, fiber->stack, ramie_fiber_main);
             return fiber;
@@ -103,8 +104,7 @@ RAMIE_INLINE ramie_fiber *ramie_dispatch(ramie_worker *worker, ramie_job *job, v
 RAMIE_INLINE void ramie_switch_to_fiber(ramie_thread *thread, ramie_fiber *self, ramie_fiber *next,
                                         void *sp)
 {
-    ramie_context_switch(thread, &self->context, &next->context, sp, next);
-    ramie_this_thread()->fiber = self;
+    ramie_context_switch(thread, &self->context, &next->context, sp)->fiber = self;
 }
 
 RAMIE_INLINE void ramie_switch_to(ramie_thread *thread, ramie_fiber *self, ramie_job *job)

@@ -39,13 +39,13 @@ RAMIE_INLINE ramie_job *finish(ramie_worker *worker, ramie_fiber *self)
 }
 
 /* Runs one new fiber after another on the same stack, for as long as that is what comes next. */
-void ramie_fiber_main(void *first)
+void ramie_fiber_main(void *message)
 {
     ramie_context_enter();
-    ramie_fiber *self = first;
+    ramie_thread *thread = message;
+    ramie_worker *worker = thread->worker;
+    ramie_fiber *self = worker->starting;
     ramie_stack *stack = self->stack;
-    ramie_thread *thread = ramie_this_thread();
-    ramie_worker *worker;
     ramie_job *job;
     for (;;) {
         thread->fiber = self;
@@ -76,7 +76,7 @@ void ramie_fiber_main(void *first)
         worker->handed = job;
         worker->spent = stack;
     }
-    ramie_context_leave(&next->context, sp, next);
+    ramie_context_leave(&next->context, sp, thread);
 }
 
 static void wake_fiber(ramie_waiter *waiter)
@@ -126,6 +126,21 @@ __attribute__((noinline)) static void yield_slowly(void)
         waiter->target->yield(waiter);
 }
 
+__attribute__((noinline)) static void yield_to_any(ramie_thread *thread, ramie_fiber *self)
+{
+    ramie_queues *queues = &thread->worker->queues;
+    ramie_gate_enter(&queues->gate);
+    bool fits = ramie_ring_reserve(&queues->ready, 1);
+    ramie_job *job = fits ? ramie_queues_pop(queues, &thread->worker->turns) : NULL;
+    if (job)
+        ramie_ring_push_newest(&queues->ready, &self->job);
+    ramie_gate_leave(&queues->gate);
+    if (job)
+        ramie_switch_to(thread, self, job);
+    else if (!fits)
+        yield_slowly();
+}
+
 void ramie_yield(void)
 {
     ramie_thread *thread = ramie_this_thread();
@@ -137,18 +152,15 @@ void ramie_yield(void)
         return;
     }
     ramie_queues *queues = &worker->queues;
-    ramie_gate_enter(&queues->gate);
-    if (ramie_unlikely(ramie_ring_full(&queues->ready))) {
-        ramie_gate_leave(&queues->gate);
-        yield_slowly();
+    ramie_job *job;
+    if (ramie_unlikely(!ramie_gate_enter_biased(&queues->gate) ||
+                       ramie_load(&queues->next, relaxed) || ramie_queues_hold_fresh(queues) ||
+                       !(job = ramie_ring_rotate(&queues->ready, &self->job)))) {
+        yield_to_any(thread, self);
         return;
     }
-    ramie_job *job = ramie_queues_pop(queues, &worker->turns);
-    if (job)
-        ramie_ring_push_newest(&queues->ready, &self->job);
     ramie_gate_leave(&queues->gate);
-    if (job)
-        ramie_switch_to(thread, self, job);
+    ramie_switch_to(thread, self, job);
 }
 
 bool ramie_fiber_bind(ramie_fiber *self)

@@ -24,24 +24,34 @@ typedef struct ramie_fiber_extra {
 struct ramie_fiber {
     ramie_job job;
     ramie_context context;
+    void *(*fn)(void *);   /* NULL for a plain thread and for a worker's own stack */
+    void *value;           /* the argument, then the result */
+    ramie_stack *stack;    /* NULL until it first runs */
+    _Atomic uintptr_t end; /* see join.h */
+    union {
+        uint64_t traits; /* all of these, for a spawn to clear at once */
+        struct {
+            uint16_t home;    /* for ramie_target_bound: the worker's index */
+            uint16_t shields; /* depth of ramie_shield_begin() */
+            _Atomic bool cancelled;
+            _Atomic bool permit;
+            uint8_t stack_order;
+            bool wants_home; /* bind it to the worker that first runs it */
+        };
+    };
+
+    /* A spawn writes none of this second cache line: a cached record has it ready. */
     ramie_waiter waiter;           /* its references are those of the fiber */
-    void *(*fn)(void *);           /* NULL for a plain thread and for a worker's own stack */
-    void *value;                   /* the argument, then the result */
-    ramie_stack *stack;            /* NULL until it first runs */
-    _Atomic uintptr_t end;         /* see join.c */
     const struct ramie_wait *wait; /* what it is parked on */
     ramie_fiber_extra *extra;
     /* The innermost coroutine that it is running. The overflow handler reads `stack` from it. */
     struct ramie_nested {
         ramie_stack *stack;
     } * nested;
-    uint16_t home;    /* for ramie_target_bound: the worker's index */
-    uint16_t shields; /* depth of ramie_shield_begin() */
-    _Atomic bool cancelled;
-    _Atomic bool permit;
-    uint8_t stack_order;
-    bool wants_home; /* bind it to the worker that first runs it */
 };
+
+_Static_assert(RAMIE_SANITIZED || sizeof(ramie_fiber) == 2 * RAMIE_CACHE_LINE,
+               "a record is two lines");
 
 /* Fibers that any worker may run, fibers bound to one, and plain threads. */
 RAMIE_HIDDEN extern const ramie_target ramie_target_fiber, ramie_target_bound, ramie_target_thread;

@@ -76,7 +76,7 @@ __attribute__((noinline)) static int join_running(ramie_fiber *fiber, void **res
     ramie_wait_open(self, &c, RAMIE_WAIT_CANCELLABLE);
     if (ramie_unlikely(arm(&c)) && ramie_waiter_claim(&self->waiter, RAMIE_RETRY))
         return join_slowly(fiber, result, deadline, RAMIE_WAIT_CANCELLABLE);
-    int error = ramie_wait_park(self, &c, deadline);
+    int error = ramie_wait_park_after(self, &c, deadline, true);
     return error ? error : give_up_handle(fiber, ramie_load(&fiber->end, acquire), result);
 }
 

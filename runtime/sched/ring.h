@@ -56,3 +56,19 @@ RAMIE_INLINE ramie_job *ramie_ring_pop_oldest(ramie_ring *ring)
     ramie_store(&ring->head, head + 1, relaxed);
     return ring->slots[head & (ring->capacity - 1)];
 }
+
+/* Pops the oldest and pushes `job`. If the ring is empty it does
+ * nothing and returns NULL. */
+RAMIE_INLINE ramie_job *ramie_ring_rotate(ramie_ring *ring, ramie_job *job)
+{
+    uint32_t head = ramie_load(&ring->head, relaxed), tail = ramie_load(&ring->tail, relaxed);
+    if (head == tail)
+        return NULL;
+    uint32_t mask = ring->capacity - 1;
+    ramie_job **slots = ring->slots, *popped = slots[head & mask];
+    slots[tail & mask] = job;
+
+    ramie_store(&ring->head, head + 1, relaxed);
+    ramie_store(&ring->tail, tail + 1, relaxed);
+    return popped;
+}

@@ -6,24 +6,20 @@
 
 #include <string.h>
 
+/* Makes a record as an ordinary fiber leaves it, which is how the workers' caches hold them. */
+static ramie_fiber *clean(ramie_fiber *fiber)
+{
+    *fiber = (ramie_fiber){.waiter = {.target = &ramie_target_fiber, .references = 1}};
+    return fiber;
+}
+
 RAMIE_INLINE void initialize(ramie_fiber *fiber, void *(*fn)(void *), void *arg, uint8_t order)
 {
-    /* Field by field: compilers clear a struct of this size with a slow string instruction. */
-    fiber->job.run = NULL;
-    atomic_init(&fiber->context.sp, NULL);
-    ramie_waiter_init(&fiber->waiter, &ramie_target_fiber);
     fiber->fn = fn;
     fiber->value = arg;
     fiber->stack = NULL;
-    fiber->wait = NULL;
-    fiber->extra = NULL;
-    fiber->nested = NULL;
-    fiber->home = 0;
-    fiber->shields = 0;
-    atomic_init(&fiber->cancelled, false);
-    atomic_init(&fiber->permit, false);
+    fiber->traits = 0;
     fiber->stack_order = order;
-    fiber->wants_home = false;
 }
 
 ramie_fiber_extra *ramie_fiber_extend(ramie_fiber *fiber)
@@ -39,7 +35,9 @@ static ramie_fiber *make(ramie_worker *worker, void *(*fn)(void *), void *arg, s
     if (ramie_load(&ramie_stock_short, relaxed) && !ramie_stock_recovered(worker, order))
         return NULL;
     ramie_fiber *fiber = worker ? ramie_cache_take(&worker->fibers) : NULL;
-    if (fiber || (fiber = ramie_alloc_lines(sizeof *fiber)))
+    if (!fiber && (fiber = ramie_alloc_lines(sizeof *fiber)))
+        clean(fiber);
+    if (fiber)
         initialize(fiber, fn, arg, order);
     return fiber;
 }
@@ -97,8 +95,8 @@ void ramie_fiber_launch_woken(ramie_fiber *fiber)
     ramie_job_wake(&fiber->job);
 }
 
-int ramie_spawn_with(ramie_fiber **handle, void *(*fn)(void *), void *arg,
-                     const ramie_spawn_options *options)
+__attribute__((noinline)) int ramie_spawn_with(ramie_fiber **handle, void *(*fn)(void *), void *arg,
+                                               const ramie_spawn_options *options)
 {
     ramie_fiber *fiber;
     int error = ramie_fiber_create(&fiber, fn, arg, options);
@@ -132,7 +130,7 @@ void ramie_fiber_destroy(ramie_waiter *waiter)
     ramie_free(fiber->extra, sizeof *fiber->extra);
     ramie_worker *worker = ramie_this_thread()->worker;
     if (worker)
-        ramie_cache_give(&worker->fibers, fiber, sizeof *fiber);
+        ramie_cache_give(&worker->fibers, clean(fiber), sizeof *fiber);
     else
         ramie_free_lines(fiber, sizeof *fiber);
 }
@@ -144,8 +142,8 @@ ramie_fiber *ramie_fiber_retain(ramie_fiber *fiber)
 
 void ramie_fiber_release(ramie_fiber *fiber)
 {
-    if (fiber)
-        ramie_fiber_unreference(fiber);
+    if (fiber && ramie_waiter_unreference(&fiber->waiter))
+        ramie_fiber_destroy(&fiber->waiter);
 }
 
 const char *ramie_fiber_name(const ramie_fiber *fiber)

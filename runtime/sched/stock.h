@@ -57,11 +57,11 @@ void ramie_stock_after_fork(void);
 
 RAMIE_INLINE void ramie_fiber_unreference(ramie_fiber *fiber)
 {
-    if (!ramie_waiter_unreference(&fiber->waiter))
-        return;
     ramie_worker *worker = ramie_this_thread()->worker;
-    if (ramie_likely(worker && !fiber->extra))
+    /* Acquire: as in ramie_waiter_unreference(). Such a record is fit for the cache as it is. */
+    if (ramie_likely(worker && ramie_load(&fiber->waiter.references, acquire) == 1 &&
+                     !fiber->extra && fiber->waiter.target == &ramie_target_fiber))
         ramie_cache_give(&worker->fibers, fiber, sizeof *fiber);
     else
-        ramie_fiber_destroy(&fiber->waiter);
+        ramie_fiber_release(fiber);
 }

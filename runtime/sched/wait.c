@@ -133,7 +133,7 @@ int ramie_wait_cases(ramie_case *cases, uint32_t count, ramie_time deadline, uns
     ramie_wait wait = {.waiter = &self->waiter, .cases = cases, .count = count};
     int index;
     while ((index = start(&wait, deadline, flags)) == RAMIE_PENDING) {
-        ramie_wait_block(self, &wait, deadline);
+        ramie_wait_block(self, &wait, deadline, false);
         if ((index = ramie_wait_finish(&wait)) != RAMIE_PENDING)
             break;
     }

@@ -70,13 +70,18 @@ RAMIE_INLINE void ramie_wait_open(ramie_fiber *self, ramie_case *c, unsigned fla
     ramie_waiter_open(&self->waiter, self->shields ? flags & ~RAMIE_WAIT_CANCELLABLE : flags);
 }
 
-/* Blocks on an open waiter until it is claimed and, unless by the caller, woken. */
-RAMIE_INLINE void ramie_wait_block(ramie_fiber *self, const ramie_wait *wait, ramie_time deadline)
+/* Blocks on an open waiter until it is claimed and, unless by the caller, woken. `updated` says
+ * that the caller has made an atomic read-modify-write since opening it, which saves a fence. */
+RAMIE_INLINE void ramie_wait_block(ramie_fiber *self, const ramie_wait *wait, ramie_time deadline,
+                                   bool updated)
 {
     ramie_waiter *waiter = &self->waiter;
     if (waiter->ticket & RAMIE_WAIT_CANCELLABLE) {
         /* Pairs with ramie_cancel(), which sets the flag and then reads the word. */
-        ramie_fence();
+        if (updated)
+            ramie_fence_after_update();
+        else
+            ramie_fence();
         if (ramie_unlikely(ramie_load(&self->cancelled, acquire)) &&
             ramie_waiter_claim(waiter, RAMIE_CANCELLED))
             return;
@@ -94,11 +99,17 @@ int ramie_wait_lost(ramie_case *c);
 
 /* Blocks on one case that the caller has opened and filed. Returns its result, -ETIMEDOUT,
  * -ECANCELED, or RAMIE_PENDING after a hint. The caller does its own collecting. */
-RAMIE_INLINE int ramie_wait_park(ramie_fiber *self, ramie_case *c, ramie_time deadline)
+RAMIE_INLINE int ramie_wait_park_after(ramie_fiber *self, ramie_case *c, ramie_time deadline,
+                                       bool updated)
 {
     ramie_wait wait = {.waiter = &self->waiter, .cases = c, .count = 1};
-    ramie_wait_block(self, &wait, deadline);
+    ramie_wait_block(self, &wait, deadline, updated);
     return ramie_likely(self->waiter.winner) ? c->result : ramie_wait_lost(c);
+}
+
+RAMIE_INLINE int ramie_wait_park(ramie_fiber *self, ramie_case *c, ramie_time deadline)
+{
+    return ramie_wait_park_after(self, c, deadline, false);
 }
 
 /* ---- Waits whose target is called back, such as tasks and timeouts ---- */

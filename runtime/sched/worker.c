@@ -222,6 +222,7 @@ static void run(ramie_thread *thread, ramie_worker *worker, ramie_job *job)
     void *sp = fiber->stack ? await_switch(fiber) : ramie_stock_equip(worker, fiber);
     if (!sp)
         return;
+    worker->starting = fiber;
     ramie_switch_to_fiber(thread, &worker->root, fiber, sp);
     if (worker->spent) {
         ramie_stock_return(worker, worker->spent);

@@ -48,6 +48,7 @@ typedef struct ramie_worker {
     _Atomic uint64_t begun, ended; /* fibers and other holds on the runtime */
 
     /* Only the thread uses these. */
+    ramie_fiber *starting;        /* for ramie_fiber_main() */
     ramie_job *handed;            /* picked by a fiber, for the root to run */
     ramie_job *yielded;           /* left by a fiber, for the root to queue after its pick */
     ramie_stack *spent;           /* left by a fiber, for the root to release */

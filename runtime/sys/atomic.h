@@ -47,6 +47,17 @@ RAMIE_INLINE void ramie_fence(void)
 #endif
 }
 
+/* The same, after a read-modify-write that followed those stores. */
+RAMIE_INLINE void ramie_fence_after_update(void)
+{
+#ifdef __x86_64__
+    /* Every locked instruction is a full fence. */
+    atomic_signal_fence(memory_order_seq_cst);
+#else
+    ramie_fence();
+#endif
+}
+
 /* One turn of a loop that waits for another thread. */
 RAMIE_INLINE void ramie_relax(void)
 {

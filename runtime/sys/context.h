@@ -66,18 +66,18 @@ RAMIE_INLINE void *ramie_context_jump(ramie_context *from, ramie_context *to, vo
 RAMIE_COLD void *ramie_context_jump_with_exceptions(ramie_context *from, ramie_context *to,
                                                     void *sp, void *message);
 
-/* Suspends the caller in `from` and resumes `to` at `sp`. Returns, perhaps on another thread, the
- * message of whoever resumes `from`. Every context finds the thread free of C++ exceptions. */
-RAMIE_INLINE void *ramie_context_switch(ramie_thread *thread, ramie_context *from,
-                                        ramie_context *to, void *sp, void *message)
+/* Suspends the caller in `from` and resumes `to` at `sp`, with `thread` as the message. Returns the
+ * thread on which the caller goes on. Every context finds its thread free of C++ exceptions. */
+RAMIE_INLINE ramie_thread *ramie_context_switch(ramie_thread *thread, ramie_context *from,
+                                                ramie_context *to, void *sp)
 {
     int saved_errno = *thread->errno_at;
     if (ramie_unlikely((uintptr_t)thread->exceptions->caught | thread->exceptions->uncaught))
-        message = ramie_context_jump_with_exceptions(from, to, sp, message);
+        thread = ramie_context_jump_with_exceptions(from, to, sp, thread);
     else
-        message = ramie_context_jump(from, to, sp, message);
-    *ramie_this_thread()->errno_at = saved_errno;
-    return message;
+        thread = ramie_context_jump(from, to, sp, thread);
+    *thread->errno_at = saved_errno;
+    return thread;
 }
 
 RAMIE_INLINE void ramie_context_enter(void)
