@@ -33,10 +33,10 @@ RAMIE_API ramie_case ramie_case_lock(ramie_mutex *mutex);
 
 /* ---- Read-write lock ---- */
 
-/* Held by any number of readers or by one writer, in order of arrival. A reader that locks it again
- * therefore deadlocks if a writer has come in between. */
+/* Held by any number of readers or by one writer. A new reader queues behind a waiting writer, so a
+ * reader that locks it again may deadlock. */
 typedef struct ramie_rwlock {
-    uint64_t opaque[3];
+    uint64_t opaque[7];
 } ramie_rwlock;
 
 RAMIE_API void ramie_rwlock_read_lock(ramie_rwlock *lock);
@@ -56,7 +56,7 @@ RAMIE_API ramie_case ramie_case_write_lock(ramie_rwlock *lock);
 /* ---- Condition variable ---- */
 
 typedef struct ramie_cond {
-    uint64_t opaque[3];
+    uint64_t opaque[4];
 } ramie_cond;
 
 /* Unlocks `mutex` and waits, as one step, and holds it again on any return. Returns 0 after a

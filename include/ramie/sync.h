@@ -15,7 +15,7 @@ RAMIE_BEGIN_DECLS
 /* A stock of permits, none when zeroed. Waiters are served in order, so a large request holds up
  * the small ones behind it and is not starved by them. */
 typedef struct ramie_semaphore {
-    uint64_t opaque[3];
+    uint64_t opaque[4];
 } ramie_semaphore;
 
 RAMIE_API void ramie_semaphore_init(ramie_semaphore *semaphore, uint32_t permits);
@@ -35,7 +35,7 @@ RAMIE_API ramie_case ramie_case_acquire(ramie_semaphore *semaphore, uint32_t per
 
 /* A count of unfinished work. It can be used again once it has reached zero. */
 typedef struct ramie_wait_group {
-    uint64_t opaque[3];
+    uint64_t opaque[4];
 } ramie_wait_group;
 
 RAMIE_API void ramie_wait_group_add(ramie_wait_group *group, uint32_t count);
@@ -52,7 +52,7 @@ RAMIE_API ramie_case ramie_case_wait_group(ramie_wait_group *group);
 
 /* A flag, clear when zeroed. */
 typedef struct ramie_event {
-    uint64_t opaque[3];
+    uint64_t opaque[4];
 } ramie_event;
 
 /* Ends every wait, even if a reset follows at once, and lets later ones pass until a reset. */
@@ -67,7 +67,7 @@ RAMIE_API ramie_case ramie_case_event(ramie_event *event);
 
 /* A meeting point for a fixed number of parties, round after round. */
 typedef struct ramie_barrier {
-    uint64_t opaque[3];
+    uint64_t opaque[4];
 } ramie_barrier;
 
 /* Returns -EINVAL if `parties` is 0. Using a barrier that has no parties aborts. */

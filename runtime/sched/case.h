@@ -44,7 +44,7 @@ typedef struct ramie_case_queue {
 RAMIE_INLINE void ramie_case_queue_push(ramie_case_queue *queue, ramie_case *c)
 {
     ramie_case *first = queue->first;
-    if (!first) {
+    if (ramie_likely(!first)) {
         queue->first = c->next = c->previous = c;
         return;
     }
@@ -58,7 +58,7 @@ RAMIE_INLINE void ramie_case_queue_push(ramie_case_queue *queue, ramie_case *c)
 RAMIE_INLINE void ramie_case_queue_remove(ramie_case_queue *queue, ramie_case *c)
 {
     ramie_case *next = c->next;
-    if (next == c) {
+    if (ramie_likely(next == c)) {
         queue->first = NULL;
     } else if (next) {
         next->previous = c->previous;

@@ -18,15 +18,16 @@
 /* A program that has anything to run while it unwinds has linked the unwinder. */
 #pragma weak _Unwind_ForcedUnwind
 
-__asm__(RAMIE_MACHINE_TRANSFER);
+__asm__(RAMIE_MACHINE_TRANSFER(ramie_machine_transfer));
+__asm__(RAMIE_MACHINE_TRANSFER(ramie_machine_transfer_int));
 
 struct ramie_coro {
     struct ramie_nested nested;
     ramie_context own, resumer;
     struct ramie_nested *outer; /* the resumer's `nested` */
-    void **out;                 /* the resumer's */
     bool attentive;             /* on being resumed it looks at `doomed` by itself */
     bool doomed;                /* it is being freed */
+    void **out;                 /* the resumer's */
     _Atomic(void *) remains;
     void *(*fn)(void *);
     struct _Unwind_Exception unwinding;

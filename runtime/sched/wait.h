@@ -76,7 +76,7 @@ RAMIE_INLINE void ramie_wait_block(ramie_fiber *self, const ramie_wait *wait, ra
                                    bool updated)
 {
     ramie_waiter *waiter = &self->waiter;
-    if (waiter->ticket & RAMIE_WAIT_CANCELLABLE) {
+    if (ramie_likely(waiter->ticket & RAMIE_WAIT_CANCELLABLE)) {
         /* Pairs with ramie_cancel(), which sets the flag and then reads the word. */
         if (updated)
             ramie_fence_after_update();

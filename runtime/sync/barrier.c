@@ -36,7 +36,7 @@ static bool withdraw(ramie_barrier *barrier, int64_t round_end)
     ramie_monitor *monitor = ramie_monitor_lock(barrier);
     bool in_time = monitor->value < round_end;
     monitor->value -= in_time;
-    ramie_spin_unlock(&monitor->lock);
+    ramie_batching_release(&monitor->lock);
     return in_time;
 }
 

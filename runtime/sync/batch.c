@@ -12,14 +12,14 @@ static size_t send_now(ramie_chan *chan, const void *items, size_t count)
 {
     ramie_claims served = {0};
     size_t sent = 0;
-    ramie_chan_lock(chan);
+    ramie_batching_acquire(&chan->lock);
     for (ramie_case *c; sent < count && (c = ramie_case_queue_claim(&chan->receivers)); sent++) {
         ramie_copy_item(c->data, item_at(chan, items, sent), chan->items.item_size);
         ramie_claims_add(&served, c);
     }
     if (!chan->closed)
         sent += ramie_fifo_push_many(&chan->items, item_at(chan, items, sent), count - sent);
-    ramie_chan_unlock(chan);
+    ramie_batching_release(&chan->lock);
     ramie_claims_complete(&served, 0);
     return sent;
 }
@@ -29,7 +29,7 @@ static size_t send_now(ramie_chan *chan, const void *items, size_t count)
 static size_t recv_now(ramie_chan *chan, void *items, size_t room)
 {
     ramie_claims served = {0};
-    ramie_chan_lock(chan);
+    ramie_batching_acquire(&chan->lock);
     size_t taken = ramie_fifo_pop_many(&chan->items, items, room);
     for (ramie_case *c; (taken < room || chan->items.length < chan->items.capacity) &&
                         (c = ramie_case_queue_claim(&chan->senders));) {
@@ -39,7 +39,7 @@ static size_t recv_now(ramie_chan *chan, void *items, size_t room)
             (void)ramie_fifo_push(&chan->items, c->data);
         ramie_claims_add(&served, c);
     }
-    ramie_chan_unlock(chan);
+    ramie_batching_release(&chan->lock);
     ramie_claims_complete(&served, 0);
     return taken;
 }

@@ -1,17 +1,6 @@
 #include "sync/channel.h"
 
-/* Taking the lock from another core costs as much as dozens of sends. So whoever finds it held
- * stays away for this many pauses, and the two cores take turns in batches. */
-enum {
-    PAUSES = 128
-};
-
-void ramie_chan_lock_contended(ramie_chan *chan)
-{
-    for (int pause = 0; pause < PAUSES; pause++)
-        ramie_relax();
-    ramie_spin_lock(&chan->lock);
-}
+#include "sys/x86_64_return.h"
 
 int ramie_chan_new(ramie_chan **chan, size_t item_size, size_t capacity)
 {
@@ -31,7 +20,7 @@ void ramie_chan_free(ramie_chan *chan)
 {
     if (!chan)
         return;
-    ramie_chan_lock(chan);
+    ramie_batching_acquire(&chan->lock);
     if (chan->senders.first || chan->receivers.first)
         ramie_panic("ramie_chan_free: someone is waiting on the channel");
     ramie_fifo_destroy(&chan->items);
@@ -46,7 +35,7 @@ RAMIE_INLINE int send_locked(ramie_chan *chan, const void *item)
     ramie_case *receiver = ramie_case_queue_claim(&chan->receivers);
     if (receiver) {
         size_t size = chan->items.item_size;
-        ramie_chan_unlock(chan);
+        ramie_batching_release(&chan->lock);
         ramie_copy_item(receiver->data, item, size);
         ramie_case_complete(receiver, 0);
         return 0;
@@ -57,7 +46,7 @@ RAMIE_INLINE int send_locked(ramie_chan *chan, const void *item)
             return RAMIE_PENDING;
         result = ramie_fifo_push(&chan->items, item) ? 0 : -ENOMEM;
     }
-    ramie_chan_unlock(chan);
+    ramie_batching_release(&chan->lock);
     return result;
 }
 
@@ -68,13 +57,13 @@ RAMIE_INLINE int recv_locked(ramie_chan *chan, void *item)
         ramie_fifo_pop(&chan->items, item);
         if (sender)
             (void)ramie_fifo_push(&chan->items, sender->data);
-        ramie_chan_unlock(chan);
+        ramie_batching_release(&chan->lock);
     } else if (sender) {
         size_t size = chan->items.item_size;
-        ramie_chan_unlock(chan);
+        ramie_batching_release(&chan->lock);
         ramie_copy_item(item, sender->data, size);
     } else if (ramie_unlikely(chan->closed)) {
-        ramie_chan_unlock(chan);
+        ramie_batching_release(&chan->lock);
         return -EPIPE;
     } else {
         return RAMIE_PENDING;
@@ -94,7 +83,7 @@ RAMIE_INLINE bool lacks_item(const ramie_chan *chan, const void *item)
 static int unlock_if_pending(ramie_chan *chan, int result)
 {
     if (result == RAMIE_PENDING)
-        ramie_chan_unlock(chan);
+        ramie_batching_release(&chan->lock);
     return result;
 }
 
@@ -103,14 +92,14 @@ static int attempt_send(ramie_case *c)
     ramie_chan *chan = c->object;
     if (lacks_item(chan, c->data))
         return -EINVAL;
-    ramie_chan_lock(chan);
+    ramie_batching_acquire(&chan->lock);
     return unlock_if_pending(chan, send_locked(chan, c->data));
 }
 
 static int attempt_recv(ramie_case *c)
 {
     ramie_chan *chan = c->object;
-    ramie_chan_lock(chan);
+    ramie_batching_acquire(&chan->lock);
     return unlock_if_pending(chan, recv_locked(chan, c->data));
 }
 
@@ -128,14 +117,14 @@ RAMIE_INLINE int arm_locked(ramie_case *c, bool ready, ramie_case_queue *queue,
     bool waits = !ready && !partner && !chan->closed;
     if (waits)
         ramie_case_queue_push(queue, c);
-    ramie_chan_unlock(chan);
+    ramie_batching_release(&chan->lock);
     return waits ? 0 : RAMIE_PENDING;
 }
 
 static int arm_send(ramie_case *c)
 {
     ramie_chan *chan = c->object;
-    ramie_chan_lock(chan);
+    ramie_batching_acquire(&chan->lock);
     return arm_locked(c, chan->items.length < chan->items.capacity, &chan->senders,
                       &chan->receivers);
 }
@@ -143,24 +132,24 @@ static int arm_send(ramie_case *c)
 static int arm_recv(ramie_case *c)
 {
     ramie_chan *chan = c->object;
-    ramie_chan_lock(chan);
+    ramie_batching_acquire(&chan->lock);
     return arm_locked(c, chan->items.length, &chan->receivers, &chan->senders);
 }
 
 static void disarm_send(ramie_case *c)
 {
     ramie_chan *chan = c->object;
-    ramie_chan_lock(chan);
+    ramie_batching_acquire(&chan->lock);
     ramie_case_queue_remove(&chan->senders, c);
-    ramie_chan_unlock(chan);
+    ramie_batching_release(&chan->lock);
 }
 
 static void disarm_recv(ramie_case *c)
 {
     ramie_chan *chan = c->object;
-    ramie_chan_lock(chan);
+    ramie_batching_acquire(&chan->lock);
     ramie_case_queue_remove(&chan->receivers, c);
-    ramie_chan_unlock(chan);
+    ramie_batching_release(&chan->lock);
 }
 
 static const ramie_case_kind sending = {
@@ -180,13 +169,18 @@ ramie_case ramie_case_recv(ramie_chan *chan, void *item)
 
 /* ---- As calls ---- */
 
-/* Under the lock, which it drops. It is apart so that the calls below need not save every register.
- */
-static __attribute__((noinline)) int park_locked(ramie_chan *chan, void *item, ramie_time deadline,
-                                                 const ramie_case_kind *kind)
+/* Both are called under the lock, and drop it. Callers use the second, which wraps the first. */
+RAMIE_HIDDEN int ramie_chan_park_plainly(ramie_chan *chan, void *item, ramie_time deadline,
+                                         const ramie_case_kind *kind) __attribute__((used));
+RAMIE_HIDDEN int ramie_chan_park(ramie_chan *chan, void *item, ramie_time deadline,
+                                 const ramie_case_kind *kind);
+__asm__(RAMIE_MACHINE_WRAP_SWITCHING(ramie_chan_park, ramie_chan_park_plainly));
+
+int ramie_chan_park_plainly(ramie_chan *chan, void *item, ramie_time deadline,
+                            const ramie_case_kind *kind)
 {
     if (deadline <= RAMIE_NOWAIT) {
-        ramie_chan_unlock(chan);
+        ramie_batching_release(&chan->lock);
         return -ETIMEDOUT;
     }
     ramie_fiber *self = ramie_this_thread()->fiber;
@@ -196,56 +190,100 @@ static __attribute__((noinline)) int park_locked(ramie_chan *chan, void *item, r
     c.data = item;
     ramie_wait_open(self, &c, RAMIE_WAIT_CANCELLABLE);
     ramie_case_queue_push(kind == &sending ? &chan->senders : &chan->receivers, &c);
-    ramie_chan_unlock(chan);
+    ramie_batching_release(&chan->lock);
     return ramie_wait_park(self, &c, deadline);
+}
+
+/* The calls are cut into pieces that reach each other by tail calls, so that the commonest, which
+ * moves a word through the queue, saves no register. */
+
+static __attribute__((noinline)) int send_or_park(ramie_chan *chan, const void *item,
+                                                  ramie_time deadline)
+{
+    int result = send_locked(chan, item);
+    return result == RAMIE_PENDING ? ramie_chan_park(chan, (void *)item, deadline, &sending)
+                                   : result;
+}
+
+static __attribute__((noinline)) int recv_or_park(ramie_chan *chan, void *item, ramie_time deadline)
+{
+    int result = recv_locked(chan, item);
+    return result == RAMIE_PENDING ? ramie_chan_park(chan, item, deadline, &receiving) : result;
+}
+
+static __attribute__((noinline)) int enter_slowly(ramie_chan *chan, void *item, ramie_time deadline,
+                                                  bool sends)
+{
+    if (sends && lacks_item(chan, item))
+        return -EINVAL;
+    if (ramie_wait_enter(ramie_self(), deadline))
+        return -ECANCELED;
+    ramie_batching_acquire(&chan->lock);
+    return sends ? send_or_park(chan, item, deadline) : recv_or_park(chan, item, deadline);
+}
+
+/* Takes the lock, unless enter_slowly() would have anything else to do. */
+RAMIE_INLINE bool enter_quickly(ramie_chan *chan, const void *item)
+{
+    const ramie_thread *thread = ramie_this_thread();
+    return ramie_likely(item && thread->fiber && !ramie_load(&thread->fiber->cancelled, relaxed) &&
+                        !(thread->worker && ramie_worker_nudged(thread->worker)) &&
+                        ramie_batching_try(&chan->lock));
 }
 
 int ramie_chan_send(ramie_chan *chan, const void *item, ramie_time deadline)
 {
-    if (lacks_item(chan, item))
-        return -EINVAL;
-    if (ramie_wait_enter(ramie_self(), deadline))
-        return -ECANCELED;
-    ramie_chan_lock(chan);
-    int result = send_locked(chan, item);
-    return result == RAMIE_PENDING ? park_locked(chan, (void *)item, deadline, &sending) : result;
+    if (!enter_quickly(chan, item))
+        return enter_slowly(chan, (void *)item, deadline, true);
+    ramie_fifo *items = &chan->items;
+    if (chan->receivers.first || chan->closed || items->length == items->capacity ||
+        !ramie_fifo_needs_no_call(items, &items->writer))
+        return send_or_park(chan, item, deadline);
+    (void)ramie_fifo_push(items, item);
+    ramie_batching_release(&chan->lock);
+    return 0;
 }
 
 int ramie_chan_recv(ramie_chan *chan, void *item, ramie_time deadline)
 {
-    if (ramie_wait_enter(ramie_self(), deadline))
-        return -ECANCELED;
-    ramie_chan_lock(chan);
-    int result = recv_locked(chan, item);
-    return result == RAMIE_PENDING ? park_locked(chan, item, deadline, &receiving) : result;
+    if (!enter_quickly(chan, item))
+        return enter_slowly(chan, item, deadline, false);
+    ramie_fifo *items = &chan->items;
+    if (!items->length && !chan->senders.first && !chan->closed)
+        return ramie_chan_park(chan, item, deadline, &receiving);
+    if (chan->senders.first || !items->length || !ramie_fifo_needs_no_call(items, &items->reader))
+        return recv_or_park(chan, item, deadline);
+    ramie_fifo_pop(items, item);
+    ramie_batching_release(&chan->lock);
+    return 0;
 }
 
 int ramie_chan_close(ramie_chan *chan)
 {
     ramie_claims refused = {0};
-    ramie_chan_lock(chan);
+    ramie_batching_acquire(&chan->lock);
     int result = chan->closed ? -EPIPE : 0;
     chan->closed = true;
     ramie_claims_add_all(&refused, &chan->senders);
     ramie_claims_add_all(&refused, &chan->receivers);
-    ramie_chan_unlock(chan);
+    ramie_batching_release(&chan->lock);
     ramie_claims_complete(&refused, -EPIPE);
     return result;
 }
 
 size_t ramie_chan_length(ramie_chan *chan)
 {
-    ramie_chan_lock(chan);
+    ramie_batching_acquire(&chan->lock);
     size_t length = chan->items.length;
-    ramie_chan_unlock(chan);
+    ramie_batching_release(&chan->lock);
     return length;
 }
 
 bool ramie_chan_is_closed(ramie_chan *chan)
 {
-    ramie_chan_lock(chan);
+    ramie_batching_acquire(&chan->lock);
     bool closed = chan->closed;
-    ramie_chan_unlock(chan);
+    ramie_batching_release(&chan->lock);
     return closed;
 }
 

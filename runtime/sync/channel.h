@@ -6,27 +6,15 @@
  * `data` is its item. The unlock is each call's last access to the channel. */
 #pragma once
 
+#include "sync/batching_lock.h"
 #include "sync/claims.h"
 #include "sync/fifo.h"
 
 #include <ramie/channel.h>
 
 struct ramie_chan {
-    ramie_spinlock lock; /* protects the rest, but for the sizes, which are constant */
+    ramie_batching_lock lock; /* protects the rest, but for the sizes, which are constant */
     bool closed;
     ramie_case_queue senders, receivers;
     ramie_fifo items;
 };
-
-void ramie_chan_lock_contended(ramie_chan *chan);
-
-RAMIE_INLINE void ramie_chan_lock(ramie_chan *chan)
-{
-    if (ramie_unlikely(!ramie_spin_trylock(&chan->lock)))
-        ramie_chan_lock_contended(chan);
-}
-
-RAMIE_INLINE void ramie_chan_unlock(ramie_chan *chan)
-{
-    ramie_spin_unlock(&chan->lock);
-}

@@ -33,7 +33,7 @@ void ramie_cond_signal(ramie_cond *cond)
 {
     ramie_monitor *monitor = ramie_monitor_lock(cond);
     ramie_case *c = ramie_case_queue_claim(&monitor->waiters);
-    ramie_spin_unlock(&monitor->lock);
+    ramie_batching_release(&monitor->lock);
     if (c)
         ramie_case_complete(c, 0);
 }
@@ -43,6 +43,6 @@ void ramie_cond_broadcast(ramie_cond *cond)
     ramie_claims woken = {0};
     ramie_monitor *monitor = ramie_monitor_lock(cond);
     ramie_claims_add_all(&woken, &monitor->waiters);
-    ramie_spin_unlock(&monitor->lock);
+    ramie_batching_release(&monitor->lock);
     ramie_claims_complete(&woken, 0);
 }

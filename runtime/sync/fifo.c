@@ -16,6 +16,10 @@ enum {
     MAX_SEGMENT_SIZE = 64 << 10
 };
 
+enum {
+    WINDOW_SIZE = 1024
+};
+
 static size_t least(size_t left, size_t right)
 {
     return left < right ? left : right;
@@ -37,14 +41,33 @@ static void segment_free(ramie_segment *segment)
 
 static ramie_fifo_cursor start_of(ramie_segment *segment)
 {
-    return (ramie_fifo_cursor){segment->items, segment->items + segment->size};
+    return (ramie_fifo_cursor){segment->items, segment->items, segment->items + segment->size};
+}
+
+/* As many whole items as fit in `size` bytes, and at least one. */
+static size_t whole_items(const ramie_fifo *fifo, size_t size)
+{
+    return size > fifo->item_size ? size - size % fifo->item_size : fifo->item_size;
+}
+
+/* Returns how many bytes to prefetch: this window and the next, as far as `items` reach. */
+static size_t open_window(const ramie_fifo *fifo, ramie_fifo_cursor *cursor, size_t items)
+{
+    size_t left = (size_t)(cursor->limit - cursor->at);
+    if (left <= WINDOW_SIZE) {
+        cursor->end = cursor->limit;
+        return 0;
+    }
+    cursor->end = cursor->at + whole_items(fifo, WINDOW_SIZE);
+    return least(least(left, 2 * WINDOW_SIZE),
+                 least(items, 2 * WINDOW_SIZE) * least(fifo->item_size, 2 * WINDOW_SIZE));
 }
 
 static size_t next_segment_size(const ramie_fifo *fifo)
 {
     size_t size =
         least(MIN_SEGMENT_SIZE + (fifo->newest ? 2 * fifo->newest->size : 0), MAX_SEGMENT_SIZE);
-    return size > fifo->item_size ? size - size % fifo->item_size : fifo->item_size;
+    return whole_items(fifo, size);
 }
 
 int ramie_fifo_init(ramie_fifo *fifo, size_t item_size, size_t capacity)
@@ -77,7 +100,7 @@ void ramie_fifo_destroy(ramie_fifo *fifo)
     segment_free(fifo->spare);
 }
 
-bool ramie_fifo_advance_writer(ramie_fifo *fifo)
+static bool begin_writing_segment(ramie_fifo *fifo)
 {
     if (!fifo->newest->next) {
         ramie_segment *segment = fifo->spare ? fifo->spare : segment_new(next_segment_size(fifo));
@@ -90,7 +113,7 @@ bool ramie_fifo_advance_writer(ramie_fifo *fifo)
     return true;
 }
 
-void ramie_fifo_advance_reader(ramie_fifo *fifo)
+static void begin_reading_segment(ramie_fifo *fifo)
 {
     ramie_segment *spent = fifo->oldest;
     if (spent->next != spent) {
@@ -99,6 +122,31 @@ void ramie_fifo_advance_reader(ramie_fifo *fifo)
         fifo->spare = spent;
     }
     fifo->reader = start_of(fifo->oldest);
+}
+
+/* Without this x86 prefetches only to read. */
+#ifdef __x86_64__
+__attribute__((target("prfchw")))
+#endif
+bool ramie_fifo_advance_writer(ramie_fifo *fifo)
+{
+    ramie_fifo_cursor *writer = &fifo->writer;
+    if (writer->at == writer->limit && !begin_writing_segment(fifo))
+        return false;
+    size_t size = open_window(fifo, writer, fifo->capacity - fifo->length);
+    for (size_t offset = 0; offset < size; offset += RAMIE_CACHE_LINE)
+        __builtin_prefetch(writer->at + offset, 1);
+    return true;
+}
+
+void ramie_fifo_advance_reader(ramie_fifo *fifo)
+{
+    ramie_fifo_cursor *reader = &fifo->reader;
+    if (reader->at == reader->limit)
+        begin_reading_segment(fifo);
+    size_t size = open_window(fifo, reader, fifo->length);
+    for (size_t offset = 0; offset < size; offset += RAMIE_CACHE_LINE)
+        __builtin_prefetch(reader->at + offset);
 }
 
 size_t ramie_fifo_push_many(ramie_fifo *fifo, const char *items, size_t count)

@@ -7,8 +7,11 @@
 
 #include <string.h>
 
+/* It moves through its segment a window at a time, and prefetches as it enters one. Otherwise items
+ * that another core wrote would arrive one cache line after another, since each lock is a fence. */
 typedef struct ramie_fifo_cursor {
-    char *at, *end;
+    char *at, *end; /* of the window */
+    char *limit;    /* of the segment */
 } ramie_fifo_cursor;
 
 typedef struct ramie_fifo {
@@ -23,7 +26,7 @@ typedef struct ramie_fifo {
 int ramie_fifo_init(ramie_fifo *fifo, size_t item_size, size_t capacity);
 void ramie_fifo_destroy(ramie_fifo *fifo);
 
-/* Move a cursor from the end of its segment to the start of the next. False: out of memory. */
+/* Move a cursor from the end of its window into the next. False: out of memory. */
 bool ramie_fifo_advance_writer(ramie_fifo *fifo);
 void ramie_fifo_advance_reader(ramie_fifo *fifo);
 
@@ -40,6 +43,12 @@ RAMIE_INLINE void ramie_copy_item(void *to, const void *from, size_t size)
         memcpy(to, from, 2 * sizeof(uint64_t));
     else if (size)
         memcpy(to, from, size);
+}
+
+/* Whether the cursor's next push or pop is the move of one word. */
+RAMIE_INLINE bool ramie_fifo_needs_no_call(const ramie_fifo *fifo, const ramie_fifo_cursor *cursor)
+{
+    return fifo->item_size == sizeof(uint64_t) && cursor->at != cursor->end;
 }
 
 /* There is room. Only an unbounded one can fail. */

@@ -23,7 +23,7 @@ void ramie_monitor_serve_and_unlock(ramie_monitor *monitor)
             ramie_claims_add(&passed, c);
         }
     }
-    ramie_spin_unlock(&monitor->lock);
+    ramie_batching_release(&monitor->lock);
     ramie_claims_complete(&passed, 0);
 }
 
@@ -39,7 +39,7 @@ int ramie_monitor_arm(ramie_case *c)
     bool blocked = ramie_monitor_admit(monitor, rule_of(c), amount_of(c)) == RAMIE_BLOCKED;
     if (blocked)
         ramie_case_queue_push(&monitor->waiters, c);
-    ramie_spin_unlock(&monitor->lock);
+    ramie_batching_release(&monitor->lock);
     return blocked ? 0 : RAMIE_PENDING;
 }
 

@@ -7,10 +7,11 @@
  */
 #pragma once
 
+#include "sync/batching_lock.h"
 #include "sync/claims.h"
 
 typedef struct RAMIE_OVERLAY ramie_monitor {
-    ramie_spinlock lock;
+    ramie_batching_lock lock;
     uint32_t parties; /* a barrier's; constant */
     int64_t value;
     ramie_case_queue waiters;
@@ -46,7 +47,7 @@ RAMIE_INLINE ramie_case ramie_monitor_case(void *object, const ramie_rule *rule,
 RAMIE_INLINE ramie_monitor *ramie_monitor_lock(void *object)
 {
     ramie_monitor *monitor = object;
-    ramie_spin_lock(&monitor->lock);
+    ramie_batching_acquire(&monitor->lock);
     return monitor;
 }
 
@@ -58,14 +59,14 @@ RAMIE_INLINE void ramie_monitor_unlock(ramie_monitor *monitor)
     if (monitor->waiters.first)
         ramie_monitor_serve_and_unlock(monitor);
     else
-        ramie_spin_unlock(&monitor->lock);
+        ramie_batching_release(&monitor->lock);
 }
 
 RAMIE_INLINE int64_t ramie_monitor_value(void *object)
 {
     ramie_monitor *monitor = ramie_monitor_lock(object);
     int64_t value = monitor->value;
-    ramie_spin_unlock(&monitor->lock);
+    ramie_batching_release(&monitor->lock);
     return value;
 }
 
@@ -84,7 +85,7 @@ RAMIE_INLINE bool ramie_monitor_pass_and_unlock(ramie_monitor *monitor, const ra
     int64_t after = ramie_monitor_admit(monitor, rule, amount);
     if (after != RAMIE_BLOCKED)
         monitor->value = after;
-    ramie_spin_unlock(&monitor->lock);
+    ramie_batching_release(&monitor->lock);
     return after != RAMIE_BLOCKED;
 }
 

@@ -13,6 +13,7 @@
  *
  * The next holder may free the mutex, so an unlock touches it after letting go only while a waiter
  * that it has claimed is still inside. */
+#include "sync/batching_lock.h"
 #include "sync/claims.h"
 
 #include <ramie/lock.h>
@@ -106,8 +107,7 @@ static bool seize_soon(mutex_state *mutex, uintptr_t holder)
     if (ramie_load(&ramie_crew.workers, relaxed) == 1)
         return false;
     for (int look = 0; look < LOOKS && !(ramie_load(&mutex->word, relaxed) & CONTENDED); look++) {
-        for (int pause = 0; pause < PAUSES; pause++)
-            ramie_relax();
+        ramie_stay_away(PAUSES);
         if (seize(mutex, holder))
             return true;
     }

@@ -1,9 +1,18 @@
-/* A monitor whose value is the number of readers, or WRITER. */
+/* A monitor whose value is the number of readers, or WRITER.
+ *
+ * If all writers queued in the monitor, one collision would start a convoy that never ends, with a
+ * switch for each lock. So blocking writers line up at a mutex, which lets running fibers overtake,
+ * and enter the monitor's queue one at a time. */
 #include "sync/monitor.h"
 
 #include <ramie/lock.h>
 
-_Static_assert(sizeof(ramie_monitor) == sizeof(ramie_rwlock), "it overlays the public struct");
+typedef struct RAMIE_OVERLAY rwlock_state {
+    ramie_monitor monitor;
+    ramie_mutex writers_line;
+} rwlock_state;
+
+_Static_assert(sizeof(rwlock_state) == sizeof(ramie_rwlock), "it overlays the public struct");
 
 enum {
     WRITER = -1
@@ -27,9 +36,29 @@ void ramie_rwlock_read_lock(ramie_rwlock *lock)
     (void)ramie_monitor_wait(lock, &reading, 0, RAMIE_FOREVER, 0);
 }
 
+static __attribute__((noinline)) int write_in_turn(ramie_rwlock *lock, ramie_time deadline)
+{
+    ramie_mutex *line = &((rwlock_state *)lock)->writers_line;
+    int result = ramie_mutex_lock_until(line, deadline);
+    if (result)
+        return result;
+    result = ramie_monitor_wait(lock, &writing, 0, deadline, RAMIE_WAIT_CANCELLABLE);
+    ramie_mutex_unlock(line);
+    return result;
+}
+
+RAMIE_INLINE bool try_write(ramie_rwlock *lock)
+{
+    return ramie_likely(ramie_monitor_pass_and_unlock(ramie_monitor_lock(lock), &writing, 0));
+}
+
 void ramie_rwlock_write_lock(ramie_rwlock *lock)
 {
-    (void)ramie_monitor_wait(lock, &writing, 0, RAMIE_FOREVER, 0);
+    if (try_write(lock))
+        return;
+    ramie_shield_begin();
+    (void)write_in_turn(lock, RAMIE_FOREVER);
+    ramie_shield_end();
 }
 
 int ramie_rwlock_read_lock_until(ramie_rwlock *lock, ramie_time deadline)
@@ -39,7 +68,9 @@ int ramie_rwlock_read_lock_until(ramie_rwlock *lock, ramie_time deadline)
 
 int ramie_rwlock_write_lock_until(ramie_rwlock *lock, ramie_time deadline)
 {
-    return ramie_monitor_wait(lock, &writing, 0, deadline, RAMIE_WAIT_CANCELLABLE);
+    if (ramie_wait_enter(ramie_self(), deadline))
+        return -ECANCELED;
+    return try_write(lock) ? 0 : write_in_turn(lock, deadline);
 }
 
 void ramie_rwlock_read_unlock(ramie_rwlock *lock)

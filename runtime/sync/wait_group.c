@@ -17,7 +17,7 @@ void ramie_wait_group_add(ramie_wait_group *group, uint32_t count)
     ramie_monitor *monitor = ramie_monitor_lock(group);
     if (__builtin_add_overflow(monitor->value, count, &monitor->value))
         ramie_panic("ramie_wait_group_add: the count overflows");
-    ramie_spin_unlock(&monitor->lock);
+    ramie_batching_release(&monitor->lock);
 }
 
 void ramie_wait_group_done(ramie_wait_group *group)
@@ -26,7 +26,7 @@ void ramie_wait_group_done(ramie_wait_group *group)
     if (ramie_unlikely(!monitor->value))
         ramie_panic("ramie_wait_group_done: the count is zero");
     if (--monitor->value)
-        ramie_spin_unlock(&monitor->lock);
+        ramie_batching_release(&monitor->lock);
     else
         ramie_monitor_unlock(monitor);
 }

@@ -2,6 +2,8 @@
 
 __asm__(RAMIE_MACHINE_STACK_ROOT);
 
+__attribute__((used)) _Thread_local void *ramie_latest_caller;
+
 void *ramie_context_jump_with_exceptions(ramie_context *from, ramie_context *to, void *sp,
                                          void *message)
 {

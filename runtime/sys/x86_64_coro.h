@@ -14,20 +14,19 @@ enum {
 };
 
 /* Suspends the caller and resumes `to`, which gets `message` as its result or argument. `*from` is
- * stored once the old stack has been left. A tail call needs a like result, hence the two names. */
+ * stored once the old stack has been left. Each direction has a copy, so that each final jump has
+ * few targets, and with the result type that a tail call needs. */
 RAMIE_HIDDEN void *ramie_machine_transfer(_Atomic(void *) *from, void *to, void *message);
 RAMIE_HIDDEN int ramie_machine_transfer_int(_Atomic(void *) *from, void *to, void *message);
 
-/* Defines them, at file scope. Both stacks have the same layout, so one frame description serves.
- */
-#define RAMIE_MACHINE_TRANSFER                                                                     \
+/* Defines one, at file scope. Both stacks have the same layout, so one frame description serves. */
+#define RAMIE_MACHINE_TRANSFER(name)                                                               \
     ".pushsection .text\n"                                                                         \
     ".p2align 6\n"                                                                                 \
-    ".globl ramie_machine_transfer, ramie_machine_transfer_int\n"                                  \
-    ".hidden ramie_machine_transfer, ramie_machine_transfer_int\n"                                 \
-    ".type ramie_machine_transfer, @function\n"                                                    \
-    "ramie_machine_transfer:\n"                                                                    \
-    "ramie_machine_transfer_int:\n"                                                                \
+    ".globl " #name "\n"                                                                           \
+    ".hidden " #name "\n"                                                                          \
+    ".type " #name ", @function\n"                                                                 \
+    "" #name ":\n"                                                                                 \
     ".cfi_startproc\n"                                                                             \
     ".irp saved, rbp, rbx, r12, r13, r14, r15\n"                                                   \
     "pushq %\\saved\n"                                                                             \
@@ -49,7 +48,7 @@ RAMIE_HIDDEN int ramie_machine_transfer_int(_Atomic(void *) *from, void *to, voi
     ".cfi_register %rip, %rcx\n"                                                                   \
     "jmpq *%rcx\n"                                                                                 \
     ".cfi_endproc\n"                                                                               \
-    ".size ramie_machine_transfer, . - ramie_machine_transfer\n"                                   \
+    ".size " #name ", . - " #name "\n"                                                             \
     ".popsection\n"
 
 /* Turns the result of ramie_machine_prepare() into a stack that the above can resume. */
