@@ -5,6 +5,7 @@
 #include "sched/job.h"
 #include "sched/waiter.h"
 #include "sys/context.h"
+#include "sys/spinlock.h"
 
 #include <ramie/fiber.h>
 
@@ -18,6 +19,11 @@ typedef struct ramie_fiber_extra {
      * a worker's stack with -ENOMEM if the fiber got no stack. It must not wait. */
     void *supervisor;
     void (*ended)(ramie_fiber *fiber, int status);
+    /* The scopes that it has open. ramie_cancel() calls `cancel_scopes` once `has_scopes` is set.
+     */
+    ramie_spinlock scopes_lock;
+    struct ramie_scope *scopes;
+    void (*cancel_scopes)(ramie_fiber *fiber);
 } ramie_fiber_extra;
 
 /* Only the fiber itself writes a field, once it is launched, unless the field is atomic. */
@@ -31,10 +37,11 @@ struct ramie_fiber {
     union {
         uint64_t traits; /* all of these, for a spawn to clear at once */
         struct {
-            uint16_t home;    /* for ramie_target_bound: the worker's index */
-            uint16_t shields; /* depth of ramie_shield_begin() */
+            uint16_t home;   /* for ramie_target_bound: the worker's index */
+            uint8_t shields; /* depth of ramie_shield_begin() */
             _Atomic bool cancelled;
             _Atomic bool permit;
+            _Atomic bool has_scopes; /* it has ever opened one */
             uint8_t stack_order;
             bool wants_home; /* bind it to the worker that first runs it */
         };
@@ -55,6 +62,14 @@ _Static_assert(RAMIE_SANITIZED || sizeof(ramie_fiber) == 2 * RAMIE_CACHE_LINE,
 
 /* Fibers that any worker may run, fibers bound to one, and plain threads. */
 RAMIE_HIDDEN extern const ramie_target ramie_target_fiber, ramie_target_bound, ramie_target_thread;
+
+/* A worker's root, or whatever stands in for a record during a future's poll. It cannot block. */
+RAMIE_HIDDEN extern const ramie_target ramie_target_root;
+
+RAMIE_INLINE bool ramie_fiber_is_stackless(const ramie_fiber *fiber)
+{
+    return fiber->waiter.target == &ramie_target_root;
+}
 
 RAMIE_INLINE ramie_fiber *ramie_fiber_of(ramie_waiter *waiter)
 {

@@ -24,7 +24,7 @@ static void refuse_to_block(ramie_waiter *waiter, ramie_time deadline)
     ramie_panic("a blocking wait inside a future's poll, or another callback with no fiber");
 }
 
-static const ramie_target root_target = {.block = refuse_to_block};
+const ramie_target ramie_target_root = {.block = refuse_to_block};
 
 ramie_worker *ramie_worker_at(uint32_t index)
 {
@@ -35,7 +35,7 @@ ramie_worker *ramie_worker_at(uint32_t index)
         return NULL;
     memset(worker, 0, sizeof *worker);
     ramie_gate_init(&worker->queues.gate);
-    worker->root.waiter.target = &root_target;
+    worker->root.waiter.target = &ramie_target_root;
     worker->index = (uint16_t)index;
     atomic_init(&worker->rest, RAMIE_DORMANT);
     atomic_init(&worker->timers.earliest, RAMIE_FOREVER);
