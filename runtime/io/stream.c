@@ -11,9 +11,9 @@
 #define BUSY_INPUT ((size_t)64 << 10) /* grown to while reads keep filling the buffer */
 #define OUTPUT ((size_t)16 << 10)
 
-typedef struct ramie_stream_buffer buffer;
+typedef struct ramie_stream_buffer backlog;
 
-static size_t length_of(const buffer *held)
+static size_t length_of(const backlog *held)
 {
     return held->end - held->start;
 }
@@ -23,7 +23,7 @@ static size_t limit_of(const ramie_stream *stream)
     return stream->limit ? stream->limit : RAMIE_DEFAULT_STREAM_LIMIT;
 }
 
-static void compact(buffer *held)
+static void compact(backlog *held)
 {
     memmove(held->bytes, held->bytes + held->start, length_of(held));
     held->end -= held->start;
@@ -34,7 +34,7 @@ static void compact(buffer *held)
  * terminator of a last line. */
 static int fill(ramie_stream *stream, ramie_time deadline)
 {
-    buffer *input = &stream->input;
+    backlog *input = &stream->input;
     bool was_full = input->end + 1 >= input->capacity;
     if (input->start && input->start >= length_of(input))
         compact(input);
@@ -164,7 +164,7 @@ size_t ramie_stream_buffered(const ramie_stream *stream)
 
 int ramie_stream_flush(ramie_stream *stream, ramie_time deadline)
 {
-    buffer *output = &stream->output;
+    backlog *output = &stream->output;
     while (length_of(output)) {
         ssize_t count =
             ramie_write(stream->io, output->bytes + output->start, length_of(output), deadline);
@@ -178,7 +178,7 @@ int ramie_stream_flush(ramie_stream *stream, ramie_time deadline)
 
 ssize_t ramie_stream_write(ramie_stream *stream, const void *data, size_t size, ramie_time deadline)
 {
-    buffer *output = &stream->output;
+    backlog *output = &stream->output;
     int error = ramie_wait_enter(ramie_self(), deadline);
     if (!error && size > OUTPUT - output->end)
         error = ramie_stream_flush(stream, deadline);
