@@ -20,8 +20,9 @@
 
 typedef struct RAMIE_OVERLAY mutex_state {
     _Atomic uintptr_t word;
-    ramie_spinlock guard;     /* protects `waiters` */
-    ramie_case_queue waiters; /* a case's `data` is its holder if it is owed the mutex */
+    ramie_spinlock guard;      /* protects `waiters` */
+    _Atomic uint32_t hopeless; /* advice: this many more waiters should park without spinning */
+    ramie_case_queue waiters;  /* a case's `data` is its holder if it is owed the mutex */
 } mutex_state;
 
 _Static_assert(sizeof(mutex_state) == sizeof(ramie_mutex), "it overlays the public struct");
@@ -43,6 +44,8 @@ enum {
      * this many pauses before each look. */
     LOOKS = 3,
     PAUSES = 64,
+    /* After looking in vain, as when holders wait, only one waiter in this many looks. */
+    HOPELESS = 512,
 };
 
 /* `holder` may include CONTENDED. */
@@ -106,11 +109,15 @@ static bool seize_soon(mutex_state *mutex, uintptr_t holder)
 {
     if (ramie_load(&ramie_crew.workers, relaxed) == 1)
         return false;
-    for (int look = 0; look < LOOKS && !(ramie_load(&mutex->word, relaxed) & CONTENDED); look++) {
+    uint32_t hopeless = ramie_load(&mutex->hopeless, relaxed);
+    for (int look = 0; !hopeless && look < LOOKS; look++) {
+        if (ramie_load(&mutex->word, relaxed) & CONTENDED)
+            return false;
         ramie_stay_away(PAUSES);
         if (seize(mutex, holder))
             return true;
     }
+    ramie_store(&mutex->hopeless, hopeless ? hopeless - 1 : HOPELESS, relaxed);
     return false;
 }
 
