@@ -185,6 +185,7 @@ int ramie_chan_park_plainly(ramie_chan *chan, void *item, ramie_time deadline,
     }
     ramie_fiber *self = ramie_this_thread()->fiber;
     ramie_case c;
+    c.result = RAMIE_PENDING;
     c.kind = kind;
     c.object = chan;
     c.data = item;
