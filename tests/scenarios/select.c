@@ -1,4 +1,5 @@
 /* Select over every kind of case. */
+#include "sched/case.h"
 #include "sync/parked.h"
 
 #include <stdlib.h>
@@ -188,6 +189,67 @@ SCENARIO(a_select_that_runs_out_or_is_cancelled_takes_no_effect)
     CHECK_EQ(join_number(chooser), -ECANCELED);
     unblock_all_but(-1);
     check_and_free_all(-1);
+}
+
+static int never_ready(ramie_case *c)
+{
+    (void)c;
+    return RAMIE_PENDING;
+}
+
+static int run_once(ramie_case *c)
+{
+    void (*action)(int) = (void (*)(int))c->data;
+    c->data = NULL;
+    if (action)
+        action(c->detail);
+    return 0;
+}
+
+static void nothing_filed(ramie_case *c)
+{
+    (void)c;
+}
+
+/* Selects on `c`, and calls action(argument) after its attempt has failed but before it is armed.
+ */
+static ramie_case select_around(ramie_case c, void (*action)(int), int argument)
+{
+    static const ramie_case_kind hook = {
+        .name = "hook", .attempt = never_ready, .arm = run_once, .disarm = nothing_filed};
+    ramie_case cases[] = {{.kind = &hook, .data = (void *)action, .detail = argument}, c};
+    CHECK_EQ(ramie_select(cases, 2, RAMIE_FOREVER), 1);
+    return cases[1];
+}
+
+static ramie_case ends[2];
+static ramie_fiber *partner_fiber;
+
+static void park_partner(int end)
+{
+    static choice among;
+    among = (choice){&ends[end], 1};
+    partner_fiber = spawn_parked(choose, &among);
+}
+
+SCENARIO(a_case_that_becomes_ready_just_before_it_is_armed_is_not_missed)
+{
+    for (int kind = 0; kind < KINDS; kind++) {
+        block_all();
+        all.cases[kind] = select_around(all.cases[kind], unblock, kind);
+        unblock_all_but(kind);
+        check_and_free_all(kind);
+    }
+    ramie_chan *rendezvous = new_channel(0);
+    for (int end = 0; end < 2; end++) {
+        long sent = 3, received = 0;
+        ends[0] = ramie_case_send(rendezvous, &sent);
+        ends[1] = ramie_case_recv(rendezvous, &received);
+        CHECK_OK(select_around(ends[end], park_partner, !end).result);
+        CHECK_EQ(join_number(partner_fiber), 0);
+        CHECK_EQ(received, sent);
+    }
+    ramie_chan_free(rendezvous);
 }
 
 /* The ready cases lie unevenly among the others, which a random starting point would not survive.
