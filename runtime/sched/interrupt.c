@@ -16,6 +16,9 @@ static void interrupt(ramie_fiber *fiber, uintptr_t allowed_by, uintptr_t outcom
 void ramie_cancel(ramie_fiber *fiber)
 {
     ramie_store(&fiber->cancelled, true, seq_cst);
+    /* Sequentially consistent: a fiber that opens a scope sets this, then reads `cancelled`. */
+    if (ramie_load(&fiber->has_scopes, seq_cst))
+        fiber->extra->cancel_scopes(fiber);
     interrupt(fiber, RAMIE_WAIT_CANCELLABLE, RAMIE_CANCELLED);
 }
 
@@ -27,7 +30,7 @@ bool ramie_cancelled(void)
 void ramie_shield_begin(void)
 {
     if (!++ramie_self()->shields)
-        ramie_panic("shields are nested more than %d deep", UINT16_MAX);
+        ramie_panic("shields are nested more than %d deep", UINT8_MAX);
 }
 
 void ramie_shield_end(void)

@@ -136,6 +136,12 @@ int ramie_wait_cases(ramie_case *cases, uint32_t count, ramie_time deadline, uns
         ramie_wait_block(self, &wait, deadline, false);
         if ((index = ramie_wait_finish(&wait)) != RAMIE_PENDING)
             break;
+        /* A case may hint for ever, as a future that wakes itself does. */
+        bool cancelled = flags & RAMIE_WAIT_CANCELLABLE && ramie_fiber_cancelled(self);
+        if (ramie_unlikely(cancelled || (deadline != RAMIE_FOREVER && deadline <= ramie_now()))) {
+            index = start(&wait, RAMIE_NOWAIT, flags);
+            return index < 0 && cancelled ? -ECANCELED : index;
+        }
     }
     return index;
 }
