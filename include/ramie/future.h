@@ -67,7 +67,8 @@ typedef struct ramie_future_slot {
         ramie_time time;
         struct {
             ramie_future *const *futures;
-            size_t count;
+            size_t count, ended;
+            struct ramie_roster *roster;
             ramie_future *only;
             ramie_time deadline;
         } group;
@@ -79,8 +80,9 @@ typedef struct ramie_future_slot {
     } as;
 } ramie_future_slot;
 
-/* Any case of select, such as ramie_case_join(). Its result is the case's, or -ENOMEM. A pattern or
- * tuple in the case is copied; what else the case points to must last until the future ends. */
+/* Any case of select, such as ramie_case_join(). Its result is the case's, or -ENOMEM. The future
+ * takes over a case that holds a copy of a pattern, and frees that as it ends. What else the case
+ * points to must last until then. */
 RAMIE_API ramie_future *ramie_future_case(ramie_future_slot *slot, ramie_case wait);
 
 /* Gives 0 once `time` has come, and never earlier. */
@@ -127,7 +129,8 @@ RAMIE_API void *ramie_promise_value(const ramie_promise *promise);
 RAMIE_API void ramie_promise_free(ramie_promise *promise);
 
 /* The producer's side. Returns 0, or -EPIPE if the future was dropped, and `value` is then still
- * the producer's. `result` is anything but RAMIE_PENDING, which aborts. */
+ * the producer's. A second call returns -EALREADY if the consumer has not yet freed the promise.
+ * A `result` of RAMIE_PENDING aborts. */
 RAMIE_API int ramie_promise_complete(ramie_promise *promise, int result, void *value);
 
 /* ---- Futures of several steps ----
@@ -158,6 +161,7 @@ typedef struct ramie_steps {
 #define RAMIE_STEPS(future_, waker_)                                                               \
     ramie_steps *const ramie_steps_self = (ramie_steps *)(future_);                                \
     ramie_waker *const ramie_steps_waker = (waker_);                                               \
+    int ramie_steps_result;                                                                        \
     switch (ramie_steps_self->future.step)                                                         \
     default:                                                                                       \
         if (ramie_steps_self->future.step)                                                         \
@@ -174,9 +178,10 @@ typedef struct ramie_steps {
         ramie_steps_self->future.step = (step_);                                                   \
         __attribute__((fallthrough));                                                              \
     case (step_):                                                                                  \
-        if (ramie_future_poll(ramie_steps_self->awaited, ramie_steps_waker) == RAMIE_PENDING)      \
+        ramie_steps_result = ramie_future_poll(ramie_steps_self->awaited, ramie_steps_waker);      \
+        if (ramie_steps_result == RAMIE_PENDING)                                                   \
             return RAMIE_PENDING;                                                                  \
-        (result_) = ramie_steps_self->awaited->result;                                             \
+        (result_) = ramie_steps_result;                                                            \
     } while (0)
 RAMIE_API __attribute__((noreturn)) void ramie_steps_lost(void);
 

@@ -1,8 +1,9 @@
 /* CPU-heavy work, spread over the workers.
  *
  * These calls nest, and the functions that they run may wait. Each function runs on the caller's
- * fiber or on another with a stack at least as large, and inherits the caller's cancellation. All
- * have returned when the call does. */
+ * fiber or on another with a stack as large; for a plain thread, on fibers with the default stack.
+ * They inherit the caller's cancellation, and have all returned when the call does. In a future's
+ * poll they run one after another, and may not wait. */
 #ifndef RAMIE_PARALLEL_H
 #define RAMIE_PARALLEL_H
 
@@ -11,8 +12,8 @@
 RAMIE_BEGIN_DECLS
 
 /* Calls left(left_arg) and right(right_arg). If a worker is idle, or `left` waits, `right` gets a
- * fiber and runs meanwhile. If not, it is a plain call after `left` and nothing is allocated. It is
- * also a plain call in a future's poll, and when there is no memory for a fiber. */
+ * fiber and runs meanwhile. If not, it is a plain call after `left` and nothing is allocated. So it
+ * is when there is no memory for a fiber. */
 RAMIE_API void ramie_fork_join(void (*left)(void *), void *left_arg, void (*right)(void *),
                                void *right_arg);
 
@@ -30,8 +31,8 @@ typedef struct ramie_parallel_options {
 /* Calls `body` on ranges [begin, end) that together cover [0, count) once. `options` may be NULL.
  *
  * Returns 0. If a body returns anything else, or the caller is cancelled, no more bodies start, and
- * it returns the first such value or -ECANCELED. Returns -EINVAL, -ENOMEM or an error of
- * ramie_start() with no body called. */
+ * it returns the first such value or -ECANCELED. With no body called, it returns -EINVAL, an error
+ * of ramie_spawn(), or -EDEADLK for a stack size in a future's poll. */
 RAMIE_API int ramie_parallel_for(size_t count,
                                  int (*body)(void *arg, size_t begin, size_t end, void *scratch),
                                  void *arg, const ramie_parallel_options *options);

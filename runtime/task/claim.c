@@ -1,0 +1,182 @@
+/* Invariant: while `pending`, the waiter is open or its wake is owed, and the claim lasts until
+ * that wake has rung the bell. A withdrawal that comes too late therefore waits for the ring, which
+ * is a few instructions away, and hands over what took effect. */
+#include "task/claim.h"
+
+#include "task/polling.h"
+
+#include <string.h>
+
+typedef struct timing {
+    ramie_time deadline;
+    ramie_timer timer;
+} timing;
+
+static timing *timing_of(ramie_claim *claim)
+{
+    return (timing *)(void *)&claim->cases[claim->owned];
+}
+
+static size_t size_for(uint32_t owned, bool timed)
+{
+    return sizeof(ramie_claim) + owned * sizeof(ramie_case) + (timed ? sizeof(timing) : 0);
+}
+
+static void wake(ramie_waiter *waiter)
+{
+    ramie_bell_ring(&((ramie_claim *)waiter)->bell);
+}
+
+static void destroy(ramie_waiter *waiter)
+{
+    ramie_claim *claim = (ramie_claim *)waiter;
+    ramie_free(claim, size_for(claim->owned, claim->timed));
+}
+
+ramie_claim *ramie_claim_new(ramie_case *borrowed, uint32_t count, ramie_time deadline)
+{
+    static const ramie_target target = {.wake = wake, .destroy = destroy};
+    uint32_t owned = borrowed ? 0 : count;
+    bool timed = deadline != RAMIE_FOREVER;
+    ramie_claim *claim = ramie_alloc(size_for(owned, timed));
+    if (!claim)
+        return NULL;
+    *claim = (ramie_claim){
+        .wait = {.waiter = &claim->waiter,
+                 .cases = borrowed ? borrowed : claim->cases,
+                 .count = count},
+        .owned = owned,
+        .timed = timed,
+    };
+    ramie_waiter_init(&claim->waiter, &target);
+    memset(claim->cases, 0, owned * sizeof(ramie_case));
+    if (timed)
+        timing_of(claim)->deadline = deadline;
+    return claim;
+}
+
+/* Makes sure that no wake is still to come. */
+static void withdraw(ramie_claim *claim)
+{
+    if (ramie_wait_withdraw(&claim->wait)) {
+        ramie_bell_reset(&claim->bell, NULL);
+        return;
+    }
+    for (unsigned turns = 0; !ramie_bell_has_rung(&claim->bell);)
+        ramie_backoff(&turns);
+}
+
+/* Finishes a withdrawn wait. A hint is followed up, since nobody else was given it. */
+static int abandon(ramie_claim *claim, int otherwise)
+{
+    claim->pending = false;
+    int index = ramie_wait_finish(&claim->wait);
+    if (index == RAMIE_PENDING)
+        index = ramie_wait_start(&claim->wait, RAMIE_NOWAIT);
+    return index >= 0 ? index : otherwise;
+}
+
+static int start(ramie_claim *claim, ramie_waker *waker)
+{
+    ramie_time deadline = claim->timed ? timing_of(claim)->deadline : RAMIE_FOREVER;
+    if (claim->timed && deadline <= ramie_now())
+        deadline = RAMIE_NOWAIT;
+    claim->bell = (ramie_bell){0};
+    int index = ramie_wait_start(&claim->wait, deadline);
+    if (index != RAMIE_PENDING)
+        return index;
+
+    claim->pending = true;
+    if (claim->timed) {
+        int status = ramie_timer_start(&timing_of(claim)->timer, &claim->waiter, deadline);
+        if (status < 0) {
+            withdraw(claim);
+            return abandon(claim, status);
+        }
+    }
+    if (!ramie_bell_listen(&claim->bell, waker))
+        ramie_waker_wake(waker);
+    return RAMIE_PENDING;
+}
+
+int ramie_claim_poll(ramie_claim *claim, ramie_waker *waker)
+{
+    if (!claim->pending)
+        return waker ? start(claim, waker) : -ECANCELED;
+    if (!waker)
+        withdraw(claim);
+    else if (ramie_bell_listen(&claim->bell, waker))
+        return RAMIE_PENDING;
+
+    if (claim->timed)
+        ramie_timer_stop(&timing_of(claim)->timer);
+    if (!waker)
+        return abandon(claim, -ECANCELED);
+    claim->pending = false;
+    int index = ramie_wait_finish(&claim->wait);
+    return index == RAMIE_PENDING ? start(claim, waker) : index;
+}
+
+/* ---- The futures that are one wait ---- */
+
+/* Polls the slot's claim, which it makes first, and frees it at its end. */
+static int poll_own_claim(ramie_future_slot *slot, ramie_waker *waker, ramie_case *c,
+                          ramie_time deadline)
+{
+    if (!slot->claim) {
+        if (!waker)
+            return -ECANCELED;
+        slot->claim = ramie_claim_new(c, c ? 1 : 0, deadline);
+        if (!slot->claim)
+            return -ENOMEM;
+    }
+    int index = ramie_claim_poll(slot->claim, waker);
+    if (index != RAMIE_PENDING)
+        ramie_claim_free(slot->claim);
+    return index;
+}
+
+int ramie_future_poll_case(ramie_future *future, ramie_waker *waker)
+{
+    ramie_future_slot *slot = (ramie_future_slot *)future;
+    ramie_case *c = &slot->as.wait;
+    int result = RAMIE_PENDING;
+    if (waker && !slot->claim && c->kind) {
+        if (ramie_poll_gives_way(waker))
+            return RAMIE_PENDING;
+        result = c->kind->attempt(c);
+    }
+    if (result == RAMIE_PENDING) {
+        result = poll_own_claim(slot, waker, c, RAMIE_FOREVER);
+        if (result == 0)
+            result = c->result;
+    }
+    if (result != RAMIE_PENDING && c->kind && c->kind->forget)
+        c->kind->forget(c);
+    return result;
+}
+
+ramie_future *ramie_future_case(ramie_future_slot *slot, ramie_case wait)
+{
+    int status = wait.kind && wait.kind->keep ? wait.kind->keep(&wait) : 0;
+    *slot = (ramie_future_slot){
+        .future = {.poll = ramie_future_poll_case, .result = status, .ended = status < 0},
+        .as.wait = wait,
+    };
+    return &slot->future;
+}
+
+int ramie_future_poll_sleep(ramie_future *future, ramie_waker *waker)
+{
+    ramie_future_slot *slot = (ramie_future_slot *)future;
+    if (waker && !slot->claim && ramie_poll_gives_way(waker))
+        return RAMIE_PENDING;
+    int status = poll_own_claim(slot, waker, NULL, slot->as.time);
+    return status == -ETIMEDOUT ? 0 : status;
+}
+
+ramie_future *ramie_future_sleep_until(ramie_future_slot *slot, ramie_time time)
+{
+    *slot = (ramie_future_slot){.future.poll = ramie_future_poll_sleep, .as.time = time};
+    return &slot->future;
+}

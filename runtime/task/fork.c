@@ -1,0 +1,113 @@
+/* Fork-join. A fork's `helper` word goes:
+ *
+ *   0              -> a case | WAITING    the owner, if it comes first
+ *   0, or the case -> a fiber, or NOBODY  whoever picked the job; it is their last use of the fork
+ *
+ * Each write releases what it points to, and each read acquires it. */
+#include "task/fork.h"
+
+#include "sched/wait.h"
+
+#include <ramie/parallel.h>
+
+enum {
+    WAITING = 1,
+    NOBODY = 2
+};
+
+static void *help(void *argument)
+{
+    ramie_fork *fork = argument;
+    fork->fn(fork->arg);
+    return NULL;
+}
+
+void ramie_fork_picked(ramie_job *job)
+{
+    ramie_fork *fork = ramie_container_of(job, ramie_fork, job);
+    ramie_spawn_options options = {.stack_size = ramie_stack_size_of(fork->owner)};
+    ramie_fiber *helper;
+    uintptr_t word = ramie_spawn_with(&helper, help, fork, &options) ? NOBODY : (uintptr_t)helper;
+    word = ramie_exchange(&fork->helper, word, acq_rel);
+    ramie_case *c = (ramie_case *)(word - WAITING);
+    if (word && ramie_waiter_claim(c->waiter, RAMIE_CLAIMED))
+        ramie_case_complete(c, 0);
+}
+
+static int attempt(ramie_case *c)
+{
+    return ramie_load(&((ramie_fork *)c->object)->helper, acquire) ? 0 : RAMIE_PENDING;
+}
+
+static int arm(ramie_case *c)
+{
+    uintptr_t word = 0;
+    ramie_fork *fork = c->object;
+    return ramie_cas(&fork->helper, &word, (uintptr_t)c | WAITING, acq_rel) ? 0 : RAMIE_PENDING;
+}
+
+/* Its wait has no other case, no deadline and no cancellation, so it is never disarmed. */
+static const ramie_case_kind picked_kind = {.name = "fork-join", .attempt = attempt, .arm = arm};
+
+static int join_to_the_end(ramie_fiber *fiber)
+{
+    int status = ramie_join(fiber, NULL, RAMIE_FOREVER);
+    return status == -ECANCELED ? ramie_cancel_and_join(fiber, NULL) : status;
+}
+
+bool ramie_fork_wait(ramie_fork *fork)
+{
+    ramie_case picked = {.kind = &picked_kind, .object = fork};
+    ramie_wait_case(&picked, RAMIE_FOREVER, 0);
+    uintptr_t helper = ramie_load(&fork->helper, acquire);
+    return helper != NOBODY && join_to_the_end((ramie_fiber *)helper) == 0;
+}
+
+int ramie_run_aside(void *(*fn)(void *), void *arg, size_t stack_size)
+{
+    ramie_fiber *fiber;
+    int status =
+        ramie_fiber_create(&fiber, fn, arg, &(ramie_spawn_options){.stack_size = stack_size});
+    if (status < 0)
+        return status;
+    if (ramie_cancelled())
+        ramie_cancel(fiber);
+    ramie_fiber_launch(fiber, false);
+    return join_to_the_end(fiber);
+}
+
+typedef struct pair {
+    void (*left)(void *), *left_arg;
+    void (*right)(void *), *right_arg;
+} pair;
+
+static void *run_pair(void *argument)
+{
+    pair *calls = argument;
+    ramie_fork_join(calls->left, calls->left_arg, calls->right, calls->right_arg);
+    return NULL;
+}
+
+RAMIE_COLD static void fork_join_off_fiber(void (*left)(void *), void *left_arg,
+                                           void (*right)(void *), void *right_arg)
+{
+    pair calls = {left, left_arg, right, right_arg};
+    if (ramie_fiber_is_stackless(ramie_self()) || ramie_run_aside(run_pair, &calls, 0) < 0) {
+        left(left_arg);
+        right(right_arg);
+    }
+}
+
+void ramie_fork_join(void (*left)(void *), void *left_arg, void (*right)(void *), void *right_arg)
+{
+    ramie_thread *thread = ramie_this_thread();
+    if (ramie_unlikely(!thread->fiber || !thread->fiber->fn)) {
+        fork_join_off_fiber(left, left_arg, right, right_arg);
+        return;
+    }
+    ramie_fork fork;
+    ramie_fork_offer(thread, &fork, right, right_arg);
+    left(left_arg);
+    if (ramie_likely(!ramie_fork_join_helper(&fork)))
+        fork.fn(fork.arg);
+}

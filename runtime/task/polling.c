@@ -1,0 +1,57 @@
+/* Invariant: during a poll the thread's record is stackless. It is the worker's root in a task,
+ * and a stand-in for the caller's own record anywhere else. */
+#include "task/polling.h"
+
+#include "sched/worker.h"
+
+/* The waits that a stand-in's poll may begin. A task goes by the watchdog's tick instead. */
+enum {
+    BUDGET = 1024
+};
+
+typedef struct stand_in {
+    ramie_fiber record;
+    uint64_t budget;
+} stand_in;
+
+int ramie_poll_here(ramie_future *future, ramie_waker *waker, bool limited)
+{
+    ramie_fiber *self = ramie_self();
+    if (ramie_fiber_is_stackless(self))
+        return ramie_future_poll(future, waker);
+    stand_in polling = {
+        .record = {.waiter.target = &ramie_target_root,
+                   .stack = self->stack,
+                   .nested = self->nested},
+        .budget = limited ? BUDGET : UINT64_MAX,
+    };
+    ramie_this_thread()->fiber = &polling.record;
+    int result = ramie_future_poll(future, waker);
+    ramie_this_thread()->fiber = self;
+    return result;
+}
+
+int ramie_future_drop(ramie_future *future)
+{
+    return ramie_poll_here(future, NULL, false);
+}
+
+bool ramie_poll_gives_way(ramie_waker *waker)
+{
+    ramie_thread *thread = ramie_this_thread();
+    if (thread->worker && thread->fiber == &thread->worker->root) {
+        if (ramie_likely(!ramie_worker_nudged(thread->worker)))
+            return false;
+    } else {
+        /* Someone may poll with a clone of a waker, outside any poll of ours. */
+        if (!thread->fiber || !ramie_fiber_is_stackless(thread->fiber))
+            return false;
+        stand_in *polling = (stand_in *)thread->fiber;
+        if (ramie_likely(polling->budget)) {
+            polling->budget--;
+            return false;
+        }
+    }
+    ramie_waker_wake(waker);
+    return true;
+}

@@ -1,0 +1,205 @@
+/* Fork-join and parallel loops. */
+#include "support/scenario.h"
+
+/* A random tree, some of whose nodes wait or leave a fiber on top of their fork. */
+typedef struct node {
+    uint64_t seed;
+    long size, counted;
+} node;
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+static void count_tree(void *argument)
+{
+    node *self = argument;
+    uint64_t twist = scenario_random(&self->seed, 2000);
+    if (twist == 0)
+        CHECK_OK(ramie_sleep(RAMIE_MICROSECOND));
+    else if (twist < 4)
+        ramie_yield();
+    else if (twist < 8)
+        CHECK_OK(ramie_spawn(NULL, do_nothing, NULL));
+    self->counted = 1;
+    if (self->size == 1)
+        return;
+    long size = 1 + (long)scenario_random(&self->seed, (uint64_t)self->size - 1);
+    node left = {self->seed + 1, size, 0}, right = {self->seed * 3, self->size - size, 0};
+    ramie_fork_join(count_tree, &left, count_tree, &right);
+    self->counted = left.counted + right.counted;
+}
+
+SCENARIO(uneven_tree_runs_each_call_once)
+{
+    node root = {scenario_seed(1), scenario_size(200000), 0};
+    count_tree(&root);
+    CHECK_EQ(root.counted, root.size);
+}
+
+static void wait_for_event(void *event)
+{
+    CHECK_OK(ramie_event_wait(event, RAMIE_FOREVER));
+}
+
+static void set_event(void *event)
+{
+    ramie_event_set(event);
+}
+
+static void spin_for_event(void *event)
+{
+    while (!ramie_event_is_set(event))
+        continue;
+}
+
+SCENARIO(either_side_may_wait_for_the_other)
+{
+    ramie_event events[3] = {0};
+    ramie_fork_join(wait_for_event, &events[0], set_event, &events[0]);
+    ramie_fork_join(set_event, &events[1], wait_for_event, &events[1]);
+    ramie_fork_join(spin_for_event, &events[2], set_event, &events[2]);
+}
+
+static void await_cancellation(void *started)
+{
+    ramie_wait_group_done(started);
+    CHECK_EQ(ramie_sleep_until(RAMIE_FOREVER), -ECANCELED);
+}
+
+static void fork_two_waiters(void *started)
+{
+    ramie_fork_join(await_cancellation, started, await_cancellation, started);
+}
+
+static void *fork_four_waiters(void *started)
+{
+    ramie_fork_join(fork_two_waiters, started, fork_two_waiters, started);
+    return NULL;
+}
+
+SCENARIO(cancellation_reaches_stolen_calls)
+{
+    ramie_wait_group started = {0};
+    ramie_wait_group_add(&started, 4);
+    ramie_fiber *fiber = scenario_spawn(fork_four_waiters, &started);
+    CHECK_OK(ramie_wait_group_wait(&started, RAMIE_FOREVER));
+    CHECK_OK(ramie_cancel_and_join(fiber, NULL));
+}
+
+typedef struct span {
+    size_t begin, end;
+} span;
+
+static void join_spans(void *unused, void *total, void *later)
+{
+    (void)unused;
+    span *first = total, *second = later;
+    if (first->begin == first->end) {
+        *first = *second;
+    } else if (second->begin != second->end) {
+        CHECK_EQ(first->end, second->begin);
+        first->end = second->end;
+    }
+}
+
+static int add_span(void *grain, size_t begin, size_t end, void *total, void *scratch)
+{
+    CHECK(begin < end && (!grain || end - begin <= (size_t)grain));
+    size_t *mine = scratch;
+    *mine = begin;
+    if (begin % 23 == 1)
+        ramie_yield();
+    CHECK_EQ(*mine, begin);
+    join_spans(NULL, total, &(span){begin, end});
+    return 0;
+}
+
+static int reduce_spans(void *unused, size_t begin, size_t end, void *no_scratch)
+{
+    (void)unused;
+    CHECK(!no_scratch);
+    static const span none;
+    static const ramie_reduction spans = {sizeof(span), &none, add_span, join_spans};
+    for (size_t i = begin; i < end; i++) {
+        uint64_t seed = scenario_seed(i);
+        size_t count = scenario_random(&seed, UINT64_C(2) << i % 14);
+        ramie_parallel_options options = {.scratch_size = sizeof(size_t)};
+        if (i % 3 == 0) {
+            count = scenario_random(&seed, UINT64_C(2) << i % 63);
+            options.grain = 1 + count / (1 + scenario_random(&seed, 100));
+        }
+        span total;
+        CHECK_OK(ramie_parallel_reduce(count, &spans, (void *)options.grain, &total, &options));
+        CHECK_EQ(total.begin, 0);
+        CHECK_EQ(total.end, count);
+    }
+    return 0;
+}
+
+SCENARIO(nested_reductions_cover_any_range_once_and_in_order)
+{
+    CHECK_OK(ramie_parallel_for((size_t)scenario_size(400), reduce_spans, NULL, NULL));
+}
+
+static int meet(void *barrier, size_t begin, size_t end, void *scratch)
+{
+    (void)scratch;
+    CHECK_EQ(end - begin, 1);
+    return ramie_barrier_wait(barrier, RAMIE_FOREVER) < 0;
+}
+
+SCENARIO(waiting_bodies_hold_up_no_others)
+{
+    ramie_barrier barrier;
+    CHECK_OK(ramie_barrier_init(&barrier, 100));
+    CHECK_OK(ramie_parallel_for(100, meet, &barrier, NULL));
+}
+
+static int use_much_stack(void *barrier, size_t begin, size_t end, void *scratch)
+{
+    volatile char frame[1 << 20];
+    frame[0] = frame[sizeof frame - 1] = 0;
+    return meet(barrier, begin, end, scratch) + frame[0];
+}
+
+static void *loop_on_large_stacks(void *barrier)
+{
+    ramie_parallel_options options = {.stack_size = 2 << 20};
+    CHECK_OK(ramie_parallel_for(4, use_much_stack, barrier, &options));
+    return NULL;
+}
+
+SCENARIO(every_body_gets_the_chosen_stack)
+{
+    ramie_barrier barrier;
+    CHECK_OK(ramie_barrier_init(&barrier, 4));
+    scenario_join(scenario_spawn(loop_on_large_stacks, &barrier));
+}
+
+static int fail_or_signal(void *event, size_t begin, size_t end, void *scratch)
+{
+    (void)end, (void)scratch;
+    if (event)
+        ramie_event_set(event);
+    return !event && begin == 5 ? -EIO : 0;
+}
+
+/* It would take centuries. */
+static void *loop_endlessly(void *event)
+{
+    ramie_parallel_options options = {.grain = 1};
+    return (void *)(intptr_t)ramie_parallel_for(SIZE_MAX, fail_or_signal, event, &options);
+}
+
+SCENARIO(failure_or_cancellation_stops_a_loop)
+{
+    CHECK_EQ((intptr_t)loop_endlessly(NULL), -EIO);
+    ramie_event started = {0};
+    ramie_fiber *fiber = scenario_spawn(loop_endlessly, &started);
+    wait_for_event(&started);
+    void *result;
+    CHECK_OK(ramie_cancel_and_join(fiber, &result));
+    CHECK_EQ((intptr_t)result, -ECANCELED);
+}
