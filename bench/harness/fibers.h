@@ -3,6 +3,7 @@
 #define BENCH_FIBERS_H
 
 #include <ramie.h>
+#include <sched.h>
 
 #include "harness.h"
 
@@ -44,6 +45,16 @@ static inline int64_t bench_run_fibers(int count, void *(*function)(void *), voi
         sum += bench_join(fibers[i]);
     free(fibers);
     return sum;
+}
+
+/* Leaves the process as many CPUs as it has workers, so that a spare thread finds none free. */
+static inline void bench_confine(void)
+{
+    cpu_set_t cpus;
+    BENCH_CHECK(sched_getaffinity(0, sizeof cpus, &cpus) == 0);
+    for (int cpu = 0; CPU_COUNT(&cpus) > bench_workers(); cpu++)
+        CPU_CLR(cpu, &cpus);
+    BENCH_CHECK(sched_setaffinity(0, sizeof cpus, &cpus) == 0);
 }
 
 /* A whole main(): runs `workload` on a fiber, with the size as its integer argument. */

@@ -53,7 +53,7 @@ RAMIE_API bool ramie_cancelled(void);
 RAMIE_API void ramie_shield_begin(void);
 RAMIE_API void ramie_shield_end(void);
 
-/* Lets other fibers that are ready run first. */
+/* Gives other fibers a turn, and goes behind those of this worker that have yielded or been woken. */
 RAMIE_API void ramie_yield(void);
 
 /* Whether the caller is a fiber, and not a plain thread or a stackless task. */

@@ -67,7 +67,8 @@ static census take_census(ramie_time now)
             found.fresh_held_up |= ramie_queues_hold_fresh(&worker->queues);
         if (is_stuck(worker)) {
             found.woken_held_up |= ramie_queues_hold_woken(&worker->queues);
-            found.ration += spare ? -ramie_load(&worker->runs_fresh, relaxed) : 1;
+            /* A spare that has yet to get a CPU looks stuck too, and keeps its ration. */
+            found.ration += spare ? ramie_load(&worker->runs_woken, relaxed) - 1 : 1;
         } else if (role_of(worker) >= RAMIE_SERVES_WOKEN) {
             bool idle = ramie_load(&worker->rest, relaxed) != RAMIE_AWAKE;
             found.starters += !spare;

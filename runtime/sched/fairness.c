@@ -35,6 +35,7 @@ static ramie_job *pop_oldest(ramie_worker *worker)
     ramie_job *job = ramie_ring_pop_oldest(&worker->queues.fresh);
     worker->aging.length_after = ramie_ring_length(&worker->queues.fresh);
     worker->aging.judging = true;
+    worker->turns.fresh_served = true;
     /* The next pick ends a round too, and judges this turn. */
     ramie_bump(&worker->picks, -ramie_load(&worker->picks, relaxed) % RAMIE_ROUND, relaxed);
     return job;

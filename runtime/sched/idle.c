@@ -177,29 +177,12 @@ static void doze(ramie_worker *worker, ramie_time now)
     poll_if_nobody_does();
 }
 
-static void shrink_ring(ramie_ring *ring)
-{
-    if (ring->capacity > IDLE_RING && !ramie_ring_length(ring))
-        ramie_ring_clear(ring);
-}
-
-static void tidy_up(ramie_worker *worker)
-{
-    ramie_queues *queues = &worker->queues;
-    if (queues->ready.capacity > IDLE_RING || queues->fresh.capacity > IDLE_RING) {
-        ramie_gate_enter(&queues->gate);
-        shrink_ring(&queues->ready);
-        shrink_ring(&queues->fresh);
-        ramie_gate_leave(&queues->gate);
-    }
-    ramie_stock_shrink(worker, IDLE_STACKS);
-    ramie_gate_share(&queues->gate);
-}
-
 /* Returns whether it was led to expect work in another's queue. */
 static bool sleep_deeply(ramie_worker *worker)
 {
-    tidy_up(worker);
+    ramie_worker_shrink_rings(worker, IDLE_RING);
+    ramie_stock_shrink(worker, IDLE_STACKS);
+    ramie_gate_share(&worker->queues.gate);
     ramie_poller_alarm(ramie_load(&worker->timers.earliest, relaxed));
     rest resting = {.worker = worker,
                     .counted_as = RAMIE_ONE_ASLEEP,

@@ -1,5 +1,5 @@
 /* A growable double-ended queue of jobs. Its worker's gate protects it; the ends are atomic only so
- * that others can glance at its length. A zeroed one is empty. */
+ * that others can glance at its length.  */
 #pragma once
 
 #include "sched/job.h"
@@ -7,9 +7,15 @@
 typedef struct ramie_ring {
     _Atomic uint32_t head; /* the oldest */
     _Atomic uint32_t tail; /* one past the newest */
-    uint32_t capacity;     /* zero or a power of two */
+    uint32_t capacity;     /* a power of two */
     ramie_job **slots;
 } ramie_ring;
+
+/* A ring starts on slots of its owner's, so an empty one has room even when memory has run out. */
+enum {
+    RAMIE_RING_FIRST_CAPACITY = 256
+};
+typedef ramie_job *ramie_first_slots[RAMIE_RING_FIRST_CAPACITY];
 
 RAMIE_INLINE uint32_t ramie_ring_length(ramie_ring *ring)
 {
@@ -24,8 +30,8 @@ RAMIE_INLINE bool ramie_ring_full(ramie_ring *ring)
 /* Makes room for `more` jobs. False when memory runs out. */
 bool ramie_ring_reserve(ramie_ring *ring, uint32_t more);
 
-/* Frees the slots of an empty ring. */
-void ramie_ring_clear(ramie_ring *ring);
+/* Puts a zeroed or empty ring on its first slots, and frees any that it has grown. */
+void ramie_ring_reset(ramie_ring *ring, ramie_first_slots slots);
 
 /* The pushes need room, and the pops a job. */
 

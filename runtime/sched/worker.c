@@ -35,6 +35,8 @@ ramie_worker *ramie_worker_at(uint32_t index)
         return NULL;
     memset(worker, 0, sizeof *worker);
     ramie_gate_init(&worker->queues.gate);
+    ramie_ring_reset(&worker->queues.ready, worker->ready_slots);
+    ramie_ring_reset(&worker->queues.fresh, worker->fresh_slots);
     worker->root.waiter.target = &ramie_target_root;
     worker->index = (uint16_t)index;
     atomic_init(&worker->rest, RAMIE_DORMANT);
@@ -42,6 +44,19 @@ ramie_worker *ramie_worker_at(uint32_t index)
     ramie_crew.all[index] = worker;
     ramie_store(&ramie_crew.count, index + 1, release);
     return worker;
+}
+
+void ramie_worker_shrink_rings(ramie_worker *worker, uint32_t keep)
+{
+    ramie_queues *queues = &worker->queues;
+    if (queues->ready.capacity <= keep && queues->fresh.capacity <= keep)
+        return;
+    ramie_gate_enter(&queues->gate);
+    if (!ramie_ring_length(&queues->ready))
+        ramie_ring_reset(&queues->ready, worker->ready_slots);
+    if (!ramie_ring_length(&queues->fresh))
+        ramie_ring_reset(&queues->fresh, worker->fresh_slots);
+    ramie_gate_leave(&queues->gate);
 }
 
 void ramie_worker_alert(ramie_worker *worker)
@@ -114,7 +129,8 @@ static ramie_job *pop(ramie_worker *worker, ramie_role role, bool round, bool nu
                      : round                    ? ramie_fair_pop(worker, now, nudged)
                                                 : ramie_queues_pop(queues, &worker->turns);
     if (ramie_worker_is_spare(worker))
-        ramie_store(&worker->runs_fresh, ramie_ring_length(&queues->fresh) < fresh, relaxed);
+        ramie_store(&worker->runs_woken, job && ramie_ring_length(&queues->fresh) == fresh,
+                    relaxed);
     ramie_gate_leave(&queues->gate);
     return job;
 }
@@ -233,6 +249,7 @@ static void run(ramie_thread *thread, ramie_worker *worker, ramie_job *job)
 /* A spare that is not needed waits for mail, outside the counts of idle workers. */
 static void lie_dormant(ramie_worker *worker)
 {
+    ramie_store(&worker->runs_woken, false, relaxed);
     ramie_stock_shrink(worker, 0);
     ramie_poller_alarm(ramie_load(&worker->timers.earliest, relaxed));
     ramie_store(&worker->rest, RAMIE_DORMANT, seq_cst);
@@ -283,9 +300,6 @@ void ramie_worker_run(ramie_worker *worker)
     thread->fiber = NULL;
     ramie_stock_shrink(worker, 0);
     ramie_cache_clear(&worker->fibers, sizeof(ramie_fiber));
-    ramie_gate_enter(&worker->queues.gate);
-    ramie_ring_clear(&worker->queues.ready);
-    ramie_ring_clear(&worker->queues.fresh);
-    ramie_gate_leave(&worker->queues.gate);
+    ramie_worker_shrink_rings(worker, 0);
     ramie_gate_share(&worker->queues.gate);
 }

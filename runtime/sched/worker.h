@@ -75,7 +75,7 @@ typedef struct ramie_worker {
     _Atomic uint32_t rest;                         /* a ramie_rest, and a futex */
     _Atomic ramie_role role;
     _Atomic bool stuck;      /* in one job, as the watchdog last found */
-    _Atomic bool runs_fresh; /* a spare's current job came from `fresh` */
+    _Atomic bool runs_woken; /* a spare is in a job that it did not start */
 
     /* Set while it has no thread. */
     uint16_t index;
@@ -83,6 +83,8 @@ typedef struct ramie_worker {
     struct ramie_carrier *carrier;
 
     alignas(RAMIE_CACHE_LINE) ramie_timers timers;
+    alignas(RAMIE_CACHE_LINE) ramie_first_slots ready_slots;
+    ramie_first_slots fresh_slots;
 } ramie_worker;
 
 typedef struct ramie_crew_roll {
@@ -130,6 +132,9 @@ static inline bool ramie_worker_starts_fresh(ramie_worker *worker)
 {
     return ramie_load(&worker->role, relaxed) == RAMIE_SERVES_ALL;
 }
+
+/* Frees the slots of its empty rings, if they have more than `keep`. */
+void ramie_worker_shrink_rings(ramie_worker *worker, uint32_t keep);
 
 /* Makes the worker look at its mailbox and its role. */
 void ramie_worker_alert(ramie_worker *worker);

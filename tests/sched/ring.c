@@ -12,6 +12,8 @@ Test(ring, keeps_order_at_both_ends_through_growth_and_wrap_around)
     static ramie_job jobs[STEPS], *model[2 * STEPS];
     size_t head = STEPS, tail = STEPS;
     ramie_ring ring = {.head = UINT32_MAX - 50, .tail = UINT32_MAX - 50};
+    ramie_first_slots first;
+    ramie_ring_reset(&ring, first);
     srand48(1);
     for (ramie_job *job = jobs; job < jobs + STEPS; job++) {
         long choice = head == tail ? 0 : lrand48() % 5;
@@ -27,5 +29,7 @@ Test(ring, keeps_order_at_both_ends_through_growth_and_wrap_around)
         cr_assert_eq(ramie_ring_length(&ring), tail - head);
     }
     cr_assert_gt(ring.capacity, 1024);
-    ramie_ring_clear(&ring);
+    while (head < tail)
+        cr_assert_eq(ramie_ring_pop_oldest(&ring), model[head++]);
+    ramie_ring_reset(&ring, first);
 }

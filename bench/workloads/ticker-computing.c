@@ -1,0 +1,28 @@
+/* How late a ticker of 1 ms is while every worker computes.
+ *
+ * size: 300
+ * pairs: 3
+ * metric: p50 µs
+ * metric: p99 µs
+ * target: at most 5,000
+ * metric: worst µs
+ */
+#include "ticker.h"
+
+static void *hog(void *unused)
+{
+    while (!atomic_load(&ticker_done))
+        ;
+    return unused;
+}
+
+static void *workload(void *size)
+{
+    return ticker_run(bench_integer(size), hog);
+}
+
+int main(int argc, char **argv)
+{
+    bench_confine();
+    return bench_main(argc, argv, workload);
+}
