@@ -36,7 +36,7 @@ RAMIE_INLINE ramie_job *ramie_queues_pop(ramie_queues *queues, ramie_turns *turn
         *turns = (ramie_turns){.fresh_served = true};
         return ramie_ring_pop_newest(&queues->fresh);
     }
-    turns->fresh_next = true;
+    turns->fresh_next = has_ready;
     return has_ready ? ramie_ring_pop_oldest(&queues->ready) : NULL;
 }
 
