@@ -81,7 +81,7 @@ static int start(ramie_claim *claim, ramie_waker *waker)
     ramie_time deadline = claim->timed ? timing_of(claim)->deadline : RAMIE_FOREVER;
     if (claim->timed && deadline <= ramie_now())
         deadline = RAMIE_NOWAIT;
-    claim->bell = (ramie_bell){0};
+    atomic_init(&claim->bell.listener, NULL);
     int index = ramie_wait_start(&claim->wait, deadline);
     if (index != RAMIE_PENDING)
         return index;
