@@ -8,7 +8,7 @@
 #include "sched/stock.h"
 
 #if defined(__x86_64__)
-#include "sys/x86_64_coro.h"
+#include "sys/machine.h"
 #endif
 
 #include <ramie/coro.h>

@@ -1,6 +1,6 @@
 #include "sync/channel.h"
 
-#include "sys/x86_64_return.h"
+#include "sys/machine.h"
 
 int ramie_chan_new(ramie_chan **chan, size_t item_size, size_t capacity)
 {

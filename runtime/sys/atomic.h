@@ -65,6 +65,7 @@ RAMIE_INLINE void ramie_relax(void)
 #ifdef __x86_64__
     __builtin_ia32_pause();
 #else
-    atomic_signal_fence(memory_order_seq_cst);
+    /* AArch64's `yield` takes no time, and spins are counted in pauses of some 20 ns. */
+    __asm__ volatile("isb" ::: "memory");
 #endif
 }

@@ -1,13 +1,7 @@
 /* What the runtime keeps for each thread. */
 #pragma once
 
-#include "sys/base.h"
-
-#if defined(__x86_64__)
-#include "sys/x86_64.h"
-#else
-#error "Ramie has no context switch for this architecture"
-#endif
+#include "sys/machine.h"
 
 /* The Itanium C++ ABI's __cxa_eh_globals. */
 typedef struct ramie_exceptions {

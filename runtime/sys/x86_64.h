@@ -12,6 +12,8 @@
 
 #include "sys/base.h"
 
+#include <string.h>
+
 #ifdef __AVX512F__
 #define RAMIE_AVX512_REGISTERS                                                                     \
     , "xmm16", "xmm17", "xmm18", "xmm19", "xmm20", "xmm21", "xmm22", "xmm23", "xmm24", "xmm25",    \
@@ -61,30 +63,11 @@ RAMIE_INLINE _Noreturn void ramie_machine_leave(void *to, void *message)
     __builtin_unreachable();
 }
 
-/* The outermost frame of every fiber, where unwinders stop. It never runs. */
-RAMIE_HIDDEN extern const char ramie_stack_root[];
-#define RAMIE_MACHINE_STACK_ROOT                                                                   \
-    ".pushsection .text\n"                                                                         \
-    ".globl ramie_stack_root\n"                                                                    \
-    ".hidden ramie_stack_root\n"                                                                   \
-    ".type ramie_stack_root, @function\n"                                                          \
-    "ramie_stack_root:\n"                                                                          \
-    ".cfi_startproc\n"                                                                             \
-    ".cfi_undefined rip\n"                                                                         \
-    "nop\n"                                                                                        \
-    "ud2\n"                                                                                        \
-    ".cfi_endproc\n"                                                                               \
-    ".size ramie_stack_root, . - ramie_stack_root\n"                                               \
-    ".popsection\n"
-
-/* Lays out a stack below `top`, 16-byte aligned, on which a switch enters `entry`. */
-RAMIE_INLINE void *ramie_machine_prepare(void *top, void (*entry)(void *))
-{
-    uintptr_t *sp = (uintptr_t *)top - 2;
-    sp[0] = (uintptr_t)entry;
-    sp[1] = (uintptr_t)(ramie_stack_root + 1);
-    return sp;
-}
+/* The body of ramie_stack_root, and the offset in it that a fiber seems to return to. */
+#define RAMIE_MACHINE_ROOT_BODY ".cfi_undefined rip\nnop\nud2\n"
+enum {
+    RAMIE_MACHINE_ROOT_RETURN = 1
+};
 
 /* The address of ramie_thread_local, computed afresh. */
 RAMIE_INLINE void *ramie_machine_thread(void)
@@ -97,3 +80,58 @@ RAMIE_INLINE void *ramie_machine_thread(void)
                      : "cc");
     return thread;
 }
+
+/* The coroutines' switch. A suspended stack holds the callee-saved registers at `sp`, and above
+ * them where to go on. Both stacks have that layout, so one frame description serves. */
+enum {
+    RAMIE_SAVED_REGISTERS = 6
+};
+#define RAMIE_MACHINE_TRANSFER_BODY                                                                \
+    ".irp saved, rbp, rbx, r12, r13, r14, r15\n"                                                   \
+    "pushq %\\saved\n"                                                                             \
+    ".cfi_adjust_cfa_offset 8\n"                                                                   \
+    ".cfi_rel_offset %\\saved, 0\n"                                                                \
+    ".endr\n"                                                                                      \
+    "movq %rsp, %rax\n"                                                                            \
+    "movq %rsi, %rsp\n"                                                                            \
+    "movq %rax, (%rdi)\n"                                                                          \
+    ".irp saved, r15, r14, r13, r12, rbx, rbp\n"                                                   \
+    "popq %\\saved\n"                                                                              \
+    ".cfi_adjust_cfa_offset -8\n"                                                                  \
+    ".cfi_restore %\\saved\n"                                                                      \
+    ".endr\n"                                                                                      \
+    "movq %rdx, %rax\n"                                                                            \
+    "movq %rdx, %rdi\n"                                                                            \
+    "popq %rcx\n"                                                                                  \
+    ".cfi_adjust_cfa_offset -8\n"                                                                  \
+    ".cfi_register %rip, %rcx\n"                                                                   \
+    "jmpq *%rcx\n"
+
+/* Changes a suspended stack so that, once resumed, it seems to have called function(message) in
+ * place of the switch. Returns its new stack pointer. */
+RAMIE_INLINE void *ramie_machine_divert(void *suspended, void (*function)(void *))
+{
+    uintptr_t *sp = (uintptr_t *)suspended - 1;
+    memmove(sp, suspended, RAMIE_SAVED_REGISTERS * sizeof *sp);
+    sp[RAMIE_SAVED_REGISTERS] = (uintptr_t)function;
+    return sp;
+}
+
+#define RAMIE_MACHINE_WRAPPER_BODY(function)                                                       \
+    "movq ramie_latest_caller@gottpoff(%rip), %r11\n"                                              \
+    "movq (%rsp), %rax\n"                                                                          \
+    "movq %rax, %fs:(%r11)\n"                                                                      \
+    "subq $8, %rsp\n"                                                                              \
+    ".cfi_adjust_cfa_offset 8\n"                                                                   \
+    "call " #function "\n"                                                                         \
+    "addq $8, %rsp\n"                                                                              \
+    ".cfi_adjust_cfa_offset -8\n"                                                                  \
+    "movq ramie_latest_caller@gottpoff(%rip), %r11\n"                                              \
+    "movq (%rsp), %rcx\n"                                                                          \
+    "cmpq %rcx, %fs:(%r11)\n"                                                                      \
+    "jne 1f\n"                                                                                     \
+    "ret\n"                                                                                        \
+    "1: addq $8, %rsp\n"                                                                           \
+    ".cfi_adjust_cfa_offset -8\n"                                                                  \
+    ".cfi_register %rip, %rcx\n"                                                                   \
+    "jmpq *%rcx\n"
