@@ -7,10 +7,6 @@
 #include "sched/overflow.h"
 #include "sched/stock.h"
 
-#if defined(__x86_64__)
-#include "sys/machine.h"
-#endif
-
 #include <ramie/coro.h>
 
 #include <unwind.h>

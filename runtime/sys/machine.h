@@ -45,9 +45,7 @@ RAMIE_INLINE void *ramie_machine_prepare(void *top, void (*entry)(void *))
  */
 RAMIE_HIDDEN void *ramie_machine_transfer(_Atomic(void *) *from, void *to, void *message);
 RAMIE_HIDDEN int ramie_machine_transfer_int(_Atomic(void *) *from, void *to, void *message);
-#define RAMIE_MACHINE_TRANSFER                                                                     \
-    RAMIE_MACHINE_FUNCTION(ramie_machine_transfer, RAMIE_MACHINE_TRANSFER_BODY)                    \
-    RAMIE_MACHINE_FUNCTION(ramie_machine_transfer_int, RAMIE_MACHINE_TRANSFER_BODY)
+#define RAMIE_MACHINE_TRANSFER(name) RAMIE_MACHINE_FUNCTION(name, RAMIE_MACHINE_TRANSFER_BODY)
 
 /* Turns the result of ramie_machine_prepare() into a stack that the above can resume. */
 RAMIE_INLINE void *ramie_machine_prepare_transfer(void *prepared)
