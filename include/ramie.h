@@ -19,6 +19,7 @@
 #include <ramie/offload.h>
 #include <ramie/parallel.h>
 #include <ramie/process.h>
+#include <ramie/remote.h>
 #include <ramie/runtime.h>
 #include <ramie/scope.h>
 #include <ramie/select.h>

@@ -36,8 +36,8 @@
 
 /* Write "ramie: " and the message as one line to standard error; the second then aborts. */
 RAMIE_COLD void ramie_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
-RAMIE_SHARED RAMIE_COLD _Noreturn void ramie_panic(const char *format, ...)
-    __attribute__((format(printf, 1, 2)));
+RAMIE_SHARED RAMIE_COLD void ramie_panic(const char *format, ...)
+    __attribute__((noreturn, format(printf, 1, 2)));
 
 /* For the runtime's own invariants, and absent from a release build. Misuse by the caller gets an
  * error or ramie_panic(). */

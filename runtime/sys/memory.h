@@ -4,11 +4,11 @@
 #include "sys/base.h"
 
 /* Return NULL when memory runs out. `size` is above zero, and is given again to free. */
-void *ramie_alloc(size_t size) __attribute__((malloc, alloc_size(1)));
-void *ramie_alloc_zeroed(size_t size) __attribute__((malloc, alloc_size(1)));
-void *ramie_realloc(void *block, size_t size) __attribute__((alloc_size(2)));
+RAMIE_SHARED void *ramie_alloc(size_t size) __attribute__((malloc, alloc_size(1)));
+RAMIE_SHARED void *ramie_alloc_zeroed(size_t size) __attribute__((malloc, alloc_size(1)));
+RAMIE_SHARED void *ramie_realloc(void *block, size_t size) __attribute__((alloc_size(2)));
 /* Accepts NULL. */
-void ramie_free(void *block, size_t size);
+RAMIE_SHARED void ramie_free(void *block, size_t size);
 
 /* Blocks that share no cache line with another. They are not zeroed. */
 void *ramie_alloc_lines(size_t size) __attribute__((malloc, alloc_size(1)));

@@ -29,7 +29,7 @@ static void read_numbers(const char *folder, const char *name, long long *first,
         *second = strtoll(rest, NULL, 10);
 }
 
-static unsigned quota_of(const char *folder, bool unified)
+static size_t cpus_of(const char *folder, bool unified)
 {
     long long quota, period;
     if (unified) {
@@ -39,20 +39,32 @@ static unsigned quota_of(const char *folder, bool unified)
         read_numbers(folder, "cpu.cfs_period_us", &period, NULL);
     }
     if (quota <= 0 || period <= 0 || quota / period >= UINT_MAX)
-        return UINT_MAX;
-    return (unsigned)((quota - 1) / period + 1);
+        return SIZE_MAX;
+    return (size_t)((quota - 1) / period + 1);
 }
 
-static bool lists_cpu(char *names)
+static size_t memory_of(const char *folder, bool unified)
+{
+    long long bytes;
+    read_numbers(folder, unified ? "memory.max" : "memory.limit_in_bytes", &bytes, NULL);
+    return bytes > 0 ? (size_t)bytes : SIZE_MAX;
+}
+
+typedef struct controller {
+    const char *name;
+    size_t (*quota_of)(const char *folder, bool unified); /* SIZE_MAX if there is none */
+} controller;
+
+static bool lists(char *names, const controller *wanted)
 {
     for (char *name; (name = strsep(&names, ","));)
-        if (!strcmp(name, "cpu"))
+        if (!strcmp(name, wanted->name))
             return true;
     return false;
 }
 
-/* The process's group in the unified hierarchy or in that of the cpu controller; free it. */
-static char *own_group(const char *root, bool unified)
+/* The process's group in the unified hierarchy or in that of the controller; free it. */
+static char *own_group(const char *root, const controller *wanted, bool unified)
 {
     FILE *file = open_in(root, "proc/self/cgroup");
     if (!file)
@@ -63,7 +75,7 @@ static char *own_group(const char *root, bool unified)
         char *rest = line;
         strsep(&rest, ":");
         char *controllers = strsep(&rest, ":");
-        if (rest && (unified ? !*controllers : lists_cpu(controllers)))
+        if (rest && (unified ? !*controllers : lists(controllers, wanted)))
             group = strndup(rest, strcspn(rest, "\n"));
     }
     free(line);
@@ -72,18 +84,19 @@ static char *own_group(const char *root, bool unified)
 }
 
 /* `mounted` is the group that appears at `point`; in a container it is not the topmost. */
-static unsigned quota_under(const char *root, const char *mounted, const char *point, bool unified)
+static size_t quota_under(const char *root, const controller *wanted, const char *mounted,
+                          const char *point, bool unified)
 {
-    char *group = own_group(root, unified);
+    char *group = own_group(root, wanted, unified);
     size_t hidden = strcmp(mounted, "/") ? strlen(mounted) : 0;
     size_t top = strlen(root) + strlen(point);
-    unsigned tightest = UINT_MAX;
+    size_t tightest = SIZE_MAX;
     char folder[PATH_MAX];
     if (group && !strncmp(group, mounted, hidden) && (!group[hidden] || group[hidden] == '/') &&
         snprintf(folder, sizeof folder, "%s%s%s", root, point, group + hidden) < PATH_MAX) {
         for (char *end = folder + strlen(folder); end; end = strrchr(folder + top, '/')) {
             *end = '\0';
-            unsigned quota = quota_of(folder, unified);
+            size_t quota = wanted->quota_of(folder, unified);
             tightest = quota < tightest ? quota : tightest;
         }
     }
@@ -91,11 +104,11 @@ static unsigned quota_under(const char *root, const char *mounted, const char *p
     return tightest;
 }
 
-static unsigned quota_of_mount(const char *root, char *line)
+static size_t quota_of_mount(const char *root, const controller *wanted, char *line)
 {
     char *tail = strstr(line, " - "), *field[5], *kind[3];
     if (!tail)
-        return UINT_MAX;
+        return SIZE_MAX;
     *tail = '\0';
     tail += 3;
     for (size_t i = 0; i < RAMIE_COUNT_OF(field); i++)
@@ -103,26 +116,37 @@ static unsigned quota_of_mount(const char *root, char *line)
     for (size_t i = 0; i < RAMIE_COUNT_OF(kind); i++)
         kind[i] = strsep(&tail, " \n");
     if (!field[4] || !kind[2])
-        return UINT_MAX;
+        return SIZE_MAX;
     bool unified = !strcmp(kind[0], "cgroup2");
-    if (!unified && (strcmp(kind[0], "cgroup") != 0 || !lists_cpu(kind[2])))
-        return UINT_MAX;
-    return quota_under(root, field[3], field[4], unified);
+    if (!unified && (strcmp(kind[0], "cgroup") != 0 || !lists(kind[2], wanted)))
+        return SIZE_MAX;
+    return quota_under(root, wanted, field[3], field[4], unified);
 }
 
-unsigned ramie_cpu_quota(const char *root)
+static size_t tightest_quota(const char *root, const controller *wanted)
 {
-    unsigned tightest = UINT_MAX;
+    size_t tightest = SIZE_MAX;
     FILE *mounts = open_in(root, "proc/self/mountinfo");
     if (!mounts)
         return tightest;
     char *line = NULL;
     size_t size = 0;
     while (getline(&line, &size, mounts) > 0) {
-        unsigned quota = quota_of_mount(root, line);
+        size_t quota = quota_of_mount(root, wanted, line);
         tightest = quota < tightest ? quota : tightest;
     }
     free(line);
     fclose(mounts);
     return tightest;
+}
+
+unsigned ramie_cpu_quota(const char *root)
+{
+    size_t cpus = tightest_quota(root, &(controller){"cpu", cpus_of});
+    return cpus < UINT_MAX ? (unsigned)cpus : UINT_MAX;
+}
+
+size_t ramie_memory_quota(const char *root)
+{
+    return tightest_quota(root, &(controller){"memory", memory_of});
 }

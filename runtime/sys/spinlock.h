@@ -11,7 +11,7 @@ typedef struct ramie_spinlock {
  * spins at first, then gives the CPU away. `*turns` starts at zero. */
 void ramie_backoff(unsigned *turns);
 
-void ramie_spin_lock_contended(ramie_spinlock *lock);
+RAMIE_SHARED void ramie_spin_lock_contended(ramie_spinlock *lock);
 
 RAMIE_INLINE bool ramie_spin_trylock(ramie_spinlock *lock)
 {
