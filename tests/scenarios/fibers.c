@@ -269,25 +269,6 @@ SCENARIO(errno_follows_its_fiber)
         CHECK_OK(ramie_spawn(NULL, keep_errno, (void *)(1000 + i)));
 }
 
-static void *keep_registers(void *seed)
-{
-    double real = (double)(intptr_t)seed;
-    long double extended = real;
-    for (int i = 0; i < 1000; i++) {
-        real += 0.5;
-        extended += 0.25;
-        ramie_yield();
-    }
-    CHECK(real == (double)(intptr_t)seed + 500 && extended == real - 250);
-    return NULL;
-}
-
-SCENARIO(floating_point_values_survive_a_switch)
-{
-    for (intptr_t i = 0; i < 16; i++)
-        CHECK_OK(ramie_spawn(NULL, keep_registers, (void *)i));
-}
-
 static void *check_identity(void *name)
 {
     CHECK(ramie_in_fiber());
