@@ -256,11 +256,12 @@ static bool should_doze(const ramie_worker *worker)
 void ramie_idle_until_work(ramie_worker *worker)
 {
     ramie_fetch_add(&ramie_idlers.counts, RAMIE_ONE_SEARCHING, seq_cst);
-    ramie_runtime_note_idle();
     worker->aging.period = 0;
     ramie_time now = ramie_clock();
     bool shy = ramie_steal_was_futile(worker, now), expects_work = false;
     while (!gather(worker, now) && (shy || !search(worker, now))) {
+        /* Each time, since polling may have ended a plain thread's wait, and with it a hold. */
+        ramie_runtime_note_idle();
         if ((shy || expects_work) && should_doze(worker)) {
             doze(worker, now);
             expects_work = false;

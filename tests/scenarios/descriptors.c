@@ -2,7 +2,9 @@
 #include "support/scenario.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 typedef struct fd_wait {
@@ -90,6 +92,21 @@ SCENARIO(a_waiter_on_a_closed_number_never_gets_its_successors_events)
         close(old[i]);
         close(fresh[i]);
     }
+}
+
+SCENARIO(stop_waits_for_a_plain_threads_wait_and_no_longer)
+{
+    fd_wait wait = {timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), POLLIN, 0};
+    pthread_t thread;
+    CHECK_OK(pthread_create(&thread, NULL, wait_on, &wait));
+    while (ramie_stop(RAMIE_NOWAIT) != -ETIMEDOUT)
+        CHECK_OK(ramie_sleep(RAMIE_MILLISECOND));
+    struct itimerspec soon = {.it_value.tv_nsec = 20 * RAMIE_MILLISECOND};
+    CHECK_OK(timerfd_settime(wait.fd, 0, &soon, NULL));
+    CHECK_OK(ramie_stop(RAMIE_FOREVER));
+    pthread_join(thread, NULL);
+    CHECK_EQ(wait.result, POLLIN);
+    close(wait.fd);
 }
 
 /* Both ends count up in step, with deadlines that race with the data. */
