@@ -72,7 +72,8 @@ void ramie_carrier_retire(ramie_worker *worker)
 {
     if (!worker->carrier)
         return;
+    pthread_t thread = worker->carrier->thread;
     ramie_carrier_assign(worker, RAMIE_RETIRED);
-    pthread_join(worker->carrier->thread, NULL);
+    pthread_join(thread, NULL);
     forget(worker);
 }

@@ -72,7 +72,7 @@ RAMIE_INLINE ramie_fiber *ramie_fiber_of_job(ramie_job *job)
 }
 
 /* Where every fiber's stack begins. The fiber is the worker's `starting`. */
-void ramie_fiber_main(void *thread);
+void ramie_fiber_main(void *message);
 
 /* Whether a fiber has yet to start, and needs only a stack of the default size to do so. */
 RAMIE_INLINE bool ramie_fiber_is_plain_start(const ramie_worker *worker, const ramie_fiber *fiber)

@@ -94,7 +94,7 @@ RAMIE_INLINE bool ramie_fiber_cancelled(ramie_fiber *self)
 
 /* ramie_spawn_with() in two steps, between which the caller may extend, retain or cancel the fiber.
  * A created fiber must be launched. Unless `detached`, it must also be joined or detached. */
-int ramie_fiber_create(ramie_fiber **fiber, void *(*fn)(void *), void *arg,
+int ramie_fiber_create(ramie_fiber **created, void *(*fn)(void *), void *arg,
                        const ramie_spawn_options *options);
 void ramie_fiber_launch(ramie_fiber *fiber, bool detached);
 /* Launches it detached, and queued as a woken fiber is: for one that carries on with older work. */

@@ -16,7 +16,7 @@ static struct {
 void ramie_stock_shrink(ramie_worker *worker, uint32_t keep)
 {
     ramie_stack *list = NULL;
-    while (worker->stack_count > keep) {
+    while (worker->stacks && worker->stack_count > keep) {
         ramie_stack *stack = ramie_stock_pop(worker);
         stack->next = list;
         list = stack;

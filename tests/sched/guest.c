@@ -22,7 +22,7 @@ __attribute__((noinline)) static void *recurse(void *yields)
     volatile char frame[48];
     if (yields)
         ramie_yield();
-    frame[0] = go_on && recurse(yields);
+    frame[0] = (char)(go_on && recurse(yields));
     return (void *)(intptr_t)frame[0];
 }
 
