@@ -6,6 +6,7 @@
 #ifndef RAMIE_H
 #define RAMIE_H
 
+#include <ramie/auto.h>
 #include <ramie/base.h>
 #include <ramie/channel.h>
 #include <ramie/coro.h>
@@ -21,10 +22,12 @@
 #include <ramie/process.h>
 #include <ramie/remote.h>
 #include <ramie/runtime.h>
+#include <ramie/scheduler.h>
 #include <ramie/scope.h>
 #include <ramie/select.h>
 #include <ramie/server.h>
 #include <ramie/signal.h>
+#include <ramie/simulation.h>
 #include <ramie/socket.h>
 #include <ramie/space.h>
 #include <ramie/stream.h>

@@ -19,6 +19,10 @@ typedef struct ramie_spawn_options {
     /* Run only on the spawner's thread or, if that is a plain thread, on the first worker to run
      * it. Thread-local variables are then safe to use, but it waits while that thread is stuck. */
     bool stay_on_thread;
+    /* Under libramie-auto, its calls to libc block the thread as usual; see ramie/auto.h. */
+    bool blocking;
+    /* Run on the workers though the spawner's thread has a scheduler, unless that is isolated. */
+    bool on_workers;
 } ramie_spawn_options;
 
 /* Queues fn(arg) as a new fiber; the caller goes on. Join or detach `*fiber` exactly once; with
@@ -53,7 +57,8 @@ RAMIE_API bool ramie_cancelled(void);
 RAMIE_API void ramie_shield_begin(void);
 RAMIE_API void ramie_shield_end(void);
 
-/* Gives other fibers a turn, and goes behind those of this worker that have yielded or been woken. */
+/* Gives other fibers a turn, and goes behind those of this worker that have yielded or been woken.
+ */
 RAMIE_API void ramie_yield(void);
 
 /* Whether the caller is a fiber, and not a plain thread or a stackless task. */

@@ -1,5 +1,7 @@
 /* ramie_wait_fd(). It asks poll() first, which also answers for what epoll refuses, such as files.
  */
+#include "reactor/descriptor.h"
+
 #include "reactor/watch.h"
 #include "sched/wait.h"
 #include "sys/syscall.h"
@@ -50,6 +52,30 @@ ramie_case ramie_case_fd(int fd, int poll_events)
     static const ramie_case_kind kind = {
         .name = "descriptor", .attempt = attempt, .arm = arm, .disarm = disarm};
     return (ramie_case){.kind = &kind, .object = (void *)(intptr_t)fd, .detail = poll_events};
+}
+
+static int leave_to_epoll(ramie_case *c)
+{
+    (void)c;
+    return RAMIE_PENDING;
+}
+
+static pid_t child_of(const ramie_case *c)
+{
+    return (pid_t)(intptr_t)c->data;
+}
+
+ramie_case ramie_case_unready_fd(int fd, int poll_events, pid_t child)
+{
+    static const ramie_case_kind kind = {.name = "descriptor",
+                                         .attempt = leave_to_epoll,
+                                         .arm = arm,
+                                         .disarm = disarm,
+                                         .child = child_of};
+    return (ramie_case){.kind = &kind,
+                        .object = (void *)(intptr_t)fd,
+                        .data = (void *)(intptr_t)child,
+                        .detail = poll_events & KNOWN};
 }
 
 int ramie_wait_fd(int fd, int poll_events, ramie_time deadline)

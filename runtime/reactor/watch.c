@@ -2,6 +2,7 @@
  * learns that the case is done with: its disarming, or its completer. */
 #include "reactor/watch.h"
 
+#include "reactor/hosted_watch.h"
 #include "reactor/reactor.h"
 #include "sched/runtime.h"
 #include "sched/wait.h"
@@ -89,24 +90,23 @@ static uint32_t interest_of(const ramie_case *c)
     return (uint32_t)c->detail;
 }
 
-static uint32_t interest_of_all(const ramie_watch *watch)
+uint32_t ramie_watch_interest(const ramie_case_queue *waiting)
 {
     uint32_t events = 0;
-    for (ramie_case *c = watch->waiting.first; c; c = ramie_case_queue_after(&watch->waiting, c))
+    for (ramie_case *c = waiting->first; c; c = ramie_case_queue_after(waiting, c))
         events |= interest_of(c);
     return events;
 }
 
-/* Under the lock: moves the cases that `events` concern, and that it can claim, to `claimed`. With
- * an `error`, that is their result. */
-static void claim(ramie_watch *watch, uint32_t events, int error, ramie_case_queue *claimed)
+void ramie_watch_claim(ramie_case_queue *waiting, uint32_t events, int error,
+                       ramie_case_queue *claimed)
 {
-    for (ramie_case *c = watch->waiting.first, *next; c; c = next) {
-        next = ramie_case_queue_after(&watch->waiting, c);
+    for (ramie_case *c = waiting->first, *next; c; c = next) {
+        next = ramie_case_queue_after(waiting, c);
         uint32_t ready = events & (interest_of(c) | ALWAYS);
         if (!ready)
             continue;
-        ramie_case_queue_remove(&watch->waiting, c);
+        ramie_case_queue_remove(waiting, c);
         if (ramie_waiter_claim(c->waiter, RAMIE_CLAIMED)) {
             c->result = error || is_edge_case(c) ? error : (int)ready;
             ramie_case_queue_push(claimed, c);
@@ -131,10 +131,22 @@ static void rearm_raw(ramie_watch *watch, uint32_t more, ramie_case_queue *claim
     if (watch->mode != RAMIE_WATCH_RAW)
         return;
     if (!watch->waiting.first ||
-        control(watch, EPOLL_CTL_MOD, interest_of_all(watch) | more | EPOLLONESHOT)) {
-        claim(watch, ALWAYS, -EBADF, claimed);
+        control(watch, EPOLL_CTL_MOD,
+                ramie_watch_interest(&watch->waiting) | more | EPOLLONESHOT)) {
+        ramie_watch_claim(&watch->waiting, ALWAYS, -EBADF, claimed);
         leave_set(watch);
     }
+}
+
+void ramie_watch_count_edges(ramie_watch *watch, uint32_t events)
+{
+    if (events & (ALWAYS | EPOLLRDHUP | EPOLLPRI))
+        ramie_store(&watch->unusual, true, relaxed);
+    /* Release: whoever sees the new count sees `unusual`. */
+    if (events & (INWARD | ALWAYS))
+        ramie_bump(&watch->edges[RAMIE_READING], 1, release);
+    if (events & (EPOLLOUT | ALWAYS))
+        ramie_bump(&watch->edges[RAMIE_WRITING], 1, release);
 }
 
 void ramie_watch_deliver(uint64_t key, uint32_t events)
@@ -143,14 +155,8 @@ void ramie_watch_deliver(uint64_t key, uint32_t events)
     ramie_case_queue claimed = {0};
     ramie_spin_lock(&watch->lock);
     if (watch->registration == key >> 32) {
-        if (events & (ALWAYS | EPOLLRDHUP | EPOLLPRI))
-            ramie_store(&watch->unusual, true, relaxed);
-        /* Release: whoever sees the new count sees `unusual`. */
-        if (events & (INWARD | ALWAYS))
-            ramie_bump(&watch->edges[RAMIE_READING], 1, release);
-        if (events & (EPOLLOUT | ALWAYS))
-            ramie_bump(&watch->edges[RAMIE_WRITING], 1, release);
-        claim(watch, events, 0, &claimed);
+        ramie_watch_count_edges(watch, events);
+        ramie_watch_claim(&watch->waiting, events, 0, &claimed);
         rearm_raw(watch, 0, &claimed);
     }
     unlock_and_complete(watch, &claimed);
@@ -160,11 +166,12 @@ static void change_hands(ramie_watch *watch, bool owned)
 {
     ramie_case_queue claimed = {0};
     ramie_spin_lock(&watch->lock);
-    claim(watch, ALWAYS, -EBADF, &claimed);
+    ramie_watch_claim(&watch->waiting, ALWAYS, -EBADF, &claimed);
     leave_set(watch);
     watch->disowned = !owned;
     ramie_store(&watch->unusual, false, relaxed);
     unlock_and_complete(watch, &claimed);
+    ramie_hosted_watches_fail(watch);
 }
 
 void ramie_watch_own(ramie_watch *watch)
@@ -198,6 +205,11 @@ static int begin_arming(ramie_watch *watch)
 
 void ramie_watch_disarm(ramie_watch *watch, ramie_case *c)
 {
+    ramie_host *host = ramie_host_serving(c->waiter);
+    if (host) {
+        ramie_hosted_watch_disarm(host, watch, c);
+        return;
+    }
     ramie_spin_lock(&watch->lock);
     ramie_case_queue_remove(&watch->waiting, c);
     if (watch->mode == RAMIE_WATCH_RAW && !watch->waiting.first)
@@ -208,6 +220,9 @@ void ramie_watch_disarm(ramie_watch *watch, ramie_case *c)
 
 int ramie_watch_arm_events(ramie_watch *watch, ramie_case *c)
 {
+    ramie_host *host = ramie_host_serving(c->waiter);
+    if (host)
+        return ramie_hosted_watch_arm(host, watch, c);
     int refusal = begin_arming(watch);
     if (refusal)
         return refusal;
@@ -240,17 +255,24 @@ static int register_owned(ramie_watch *watch)
     return error;
 }
 
+int ramie_watch_refusal(ramie_watch *watch, ramie_case *c)
+{
+    if (!is_edge_case(c))
+        return 0;
+    return watch->disowned ? -EBADF : attempt_edge(c) ? 0 : RAMIE_PENDING;
+}
+
 static int arm_edge(ramie_case *c)
 {
     ramie_watch *watch = c->object;
+    ramie_host *host = ramie_host_serving(c->waiter);
+    if (host)
+        return ramie_hosted_watch_arm(host, watch, c);
     int refusal = begin_arming(watch);
     if (refusal)
         return refusal;
-    if (watch->disowned)
-        refusal = -EBADF;
-    else if (!attempt_edge(c))
-        refusal = RAMIE_PENDING;
-    else if (watch->mode != RAMIE_WATCH_OWNED)
+    refusal = ramie_watch_refusal(watch, c);
+    if (!refusal && watch->mode != RAMIE_WATCH_OWNED)
         refusal = register_owned(watch);
     return end_arming(watch, c, refusal, &(ramie_case_queue){0});
 }

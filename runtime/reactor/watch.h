@@ -43,14 +43,14 @@ typedef struct ramie_watch {
 int ramie_watch_of(int fd, ramie_watch **watch);
 
 /* Finds it only; NULL if it was never made. */
-ramie_watch *ramie_watch_find(int fd);
+RAMIE_SHARED ramie_watch *ramie_watch_find(int fd);
 
 /* A handle takes charge of the descriptor. Stale waits on its number end with -EBADF. */
 void ramie_watch_own(ramie_watch *watch);
 
 /* Before the owner closes it: takes it out of the epoll set, and ends present and future waits with
  * -EBADF. Also for a raw descriptor that is about to be closed, whose present waits it ends. */
-void ramie_watch_disown(ramie_watch *watch);
+RAMIE_SHARED void ramie_watch_disown(ramie_watch *watch);
 
 /* A case with result 0 that is ready once `edges[direction]` of an owned descriptor differs from
  * `seen`. An event completes every such case of its direction. */
@@ -60,6 +60,17 @@ ramie_case ramie_watch_case(ramie_watch *watch, ramie_direction direction, uint3
  * that an event completes with the ready ones. */
 int ramie_watch_arm_events(ramie_watch *watch, ramie_case *c);
 void ramie_watch_disarm(ramie_watch *watch, ramie_case *c);
+
+/* What hosted_watch.c shares with the reactor. Under the watch's lock: why a case cannot be filed,
+ * or 0; and noting that the descriptor has reported `events`. */
+int ramie_watch_refusal(ramie_watch *watch, ramie_case *c);
+void ramie_watch_count_edges(ramie_watch *watch, uint32_t events);
+
+/* Under the lock of `waiting`: the events that its cases wait for; and moving those that `events`
+ * concern, and that can be claimed, to `claimed`. With an `error`, that is their result. */
+uint32_t ramie_watch_interest(const ramie_case_queue *waiting);
+void ramie_watch_claim(ramie_case_queue *waiting, uint32_t events, int error,
+                       ramie_case_queue *claimed);
 
 /* For the reactor: delivers one epoll event. */
 void ramie_watch_deliver(uint64_t key, uint32_t events);

@@ -6,6 +6,8 @@
 
 #include "sched/waiter.h"
 
+#include <sys/types.h>
+
 typedef struct ramie_case_kind {
     /* What a fiber that waits on it is doing, such as "join". */
     const char *name;
@@ -33,6 +35,9 @@ typedef struct ramie_case_kind {
      * `forget` frees the copy. The case may be moved between the two. */
     int (*keep)(ramie_case *c);
     void (*forget)(ramie_case *c);
+
+    /* Optional, for a case that waits on a pidfd: the process, which a host's scheduler is told. */
+    pid_t (*child)(const ramie_case *c);
 } ramie_case_kind;
 
 /* Armed cases, oldest first, under their primitive's lock. A zeroed queue is empty. They form a

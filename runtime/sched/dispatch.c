@@ -2,8 +2,12 @@
  * caller has no worker, or no memory for a longer queue, so that queueing never fails. */
 #include "sched/dispatch.h"
 
+#include "sched/host.h"
+
 static void send(ramie_inbox *inbox, ramie_job *job)
 {
+    if (ramie_host_takes_job(job))
+        return;
     ramie_inbox_push(inbox, job);
     ramie_idle_wake_one();
 }

@@ -1,15 +1,18 @@
 /* A fiber while it runs: its first frame, its yields and waits, and its end. */
 #include "sched/join.h"
+#include "sched/locked.h"
 #include "sched/runtime.h"
 #include "sched/wait.h"
 
 #include <stdlib.h>
 
-/* The rare parts of an end. They may wait, and so change threads. */
-RAMIE_COLD static void wind_up(ramie_fiber *self)
+void ramie_fiber_wind_up(ramie_fiber *self)
 {
     if (self->extra && self->extra->drop_locals)
         self->extra->drop_locals(self);
+    /* A pthread lock that it never gave back must not count against the next fiber. */
+    while (ramie_this_thread()->locks)
+        ramie_locked_leave(ramie_this_thread());
     /* In the child of a fork it is the last thread, whose return ends a process. */
     if (self->waiter.target == &ramie_target_thread)
         exit(0);
@@ -51,7 +54,7 @@ void ramie_fiber_main(void *message)
         thread->fiber = self;
         self->value = self->fn(self->value);
         if (ramie_unlikely(self->extra || self->waiter.target != &ramie_target_fiber))
-            wind_up(self);
+            ramie_fiber_wind_up(self);
         thread = ramie_this_thread();
         worker = thread->worker;
         thread->fiber = &worker->root;
@@ -110,14 +113,18 @@ static void yield_through_root(ramie_waiter *waiter)
     ramie_switch_to(thread, self, NULL);
 }
 
+static const ramie_target locked_fiber = RAMIE_LOCKED_TARGET(ramie_target_fiber);
+static const ramie_target locked_bound = RAMIE_LOCKED_TARGET(ramie_target_bound);
 const ramie_target ramie_target_fiber = {.wake = wake_fiber,
                                          .block = block,
                                          .yield = yield_through_root,
-                                         .destroy = ramie_fiber_destroy};
+                                         .destroy = ramie_fiber_destroy,
+                                         .locked = &locked_fiber};
 const ramie_target ramie_target_bound = {.wake = wake_bound,
                                          .block = block,
                                          .yield = yield_through_root,
-                                         .destroy = ramie_fiber_destroy};
+                                         .destroy = ramie_fiber_destroy,
+                                         .locked = &locked_bound};
 
 __attribute__((noinline)) static void yield_slowly(void)
 {

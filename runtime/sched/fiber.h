@@ -9,6 +9,18 @@
 
 #include <ramie/fiber.h>
 
+#include <sys/queue.h>
+
+/* A fiber's part in a host's scheduler; see hosted.c. */
+typedef struct ramie_hosting {
+    struct ramie_host *host; /* NULL on the workers */
+    ramie_fiber *fiber;
+    TAILQ_ENTRY(ramie_fiber_extra) link;
+    uint64_t number; /* in the order of spawning, from 1 */
+    _Atomic uint32_t handshake;
+    uint32_t locks; /* its thread's count, while it is switched out */
+} ramie_hosting;
+
 /* What few fibers need. It is made by ramie_fiber_extend() and freed with the fiber. */
 typedef struct ramie_fiber_extra {
     char name[RAMIE_MAX_NAME + 1];
@@ -24,6 +36,9 @@ typedef struct ramie_fiber_extra {
     ramie_spinlock scopes_lock;
     struct ramie_scope *scopes;
     void (*cancel_scopes)(ramie_fiber *fiber);
+    /* Above zero, libramie-auto leaves its calls alone. */
+    uint32_t blocking;
+    ramie_hosting hosting;
 } ramie_fiber_extra;
 
 /* Only the fiber itself writes a field, once it is launched, unless the field is atomic. */
@@ -71,6 +86,16 @@ RAMIE_INLINE bool ramie_fiber_is_stackless(const ramie_fiber *fiber)
     return fiber->waiter.target == &ramie_target_root;
 }
 
+/* Each stackless record but a worker's root begins one of these. */
+typedef struct ramie_stand_in {
+    ramie_fiber record;
+    uint64_t budget; /* waits that a poll may begin before it must give way */
+} ramie_stand_in;
+
+enum {
+    RAMIE_STAND_IN_BUDGET = 1024
+};
+
 RAMIE_INLINE ramie_fiber *ramie_fiber_of(ramie_waiter *waiter)
 {
     return ramie_container_of(waiter, ramie_fiber, waiter);
@@ -107,8 +132,11 @@ ramie_fiber_extra *ramie_fiber_extend(ramie_fiber *fiber);
 
 /* Keeps the calling fiber on its thread until it unbinds. Returns false, and needs no unbinding, if
  * it cannot move anyway. */
-bool ramie_fiber_bind(ramie_fiber *self);
-void ramie_fiber_unbind(ramie_fiber *self);
+RAMIE_SHARED bool ramie_fiber_bind(ramie_fiber *self);
+RAMIE_SHARED void ramie_fiber_unbind(ramie_fiber *self);
+
+/* The rare parts of a fiber's end, on the fiber. They may wait, and so change threads. */
+RAMIE_COLD void ramie_fiber_wind_up(ramie_fiber *self);
 
 /* The `destroy` of every target that is a ramie_fiber. */
 void ramie_fiber_destroy(ramie_waiter *waiter);

@@ -3,8 +3,11 @@
  *   QUIET -> BLOCKED          the thread
  *   QUIET, BLOCKED -> WOKEN   the waker
  *   WOKEN -> QUIET            the thread
+ *
+ * A fiber that holds a pthread lock waits so too, and the stamp of locked.h counts as QUIET.
  */
 #include "sched/join.h"
+#include "sched/locked.h"
 #include "sched/stock.h"
 #include "sys/futex.h"
 
@@ -26,14 +29,24 @@ static void wake(ramie_waiter *waiter)
         ramie_futex_wake(&waiter->signal);
 }
 
-static void block(ramie_waiter *waiter, ramie_time deadline)
+void ramie_locked_wake(ramie_waiter *waiter)
+{
+    /* Acquire: pairs with ramie_locked_enter(), which stamps first. */
+    const ramie_target *target = __atomic_load_n(&waiter->target, __ATOMIC_ACQUIRE);
+    if (ramie_load(&waiter->signal, relaxed) == ramie_locked_stamp(waiter))
+        (target->unlocked ? target->unlocked : target)->wake(waiter);
+    else
+        wake(waiter);
+}
+
+void ramie_thread_block(ramie_waiter *waiter, ramie_time deadline)
 {
     for (unsigned spins = 0; spins < SPINS && ramie_load(&waiter->signal, relaxed) != WOKEN;
          spins++)
         ramie_relax();
     int saved_errno = errno;
-    uint32_t signal = QUIET;
-    if (ramie_cas(&waiter->signal, &signal, BLOCKED, acquire)) {
+    uint32_t signal = ramie_load(&waiter->signal, acquire);
+    if (signal != WOKEN && ramie_cas(&waiter->signal, &signal, BLOCKED, acquire)) {
         while (ramie_load(&waiter->signal, acquire) != WOKEN) {
             if (ramie_futex_wait(&waiter->signal, BLOCKED, deadline))
                 continue;
@@ -46,14 +59,16 @@ static void block(ramie_waiter *waiter, ramie_time deadline)
     errno = saved_errno;
 }
 
-static void yield(ramie_waiter *waiter)
+void ramie_thread_yield(ramie_waiter *waiter)
 {
     (void)waiter;
     (void)ramie_syscall(sched_yield, 0);
 }
 
-const ramie_target ramie_target_thread = {
-    .wake = wake, .block = block, .yield = yield, .destroy = ramie_fiber_destroy};
+const ramie_target ramie_target_thread = {.wake = wake,
+                                          .block = ramie_thread_block,
+                                          .yield = ramie_thread_yield,
+                                          .destroy = ramie_fiber_destroy};
 
 /* For a thread that finds no memory, since a lock must still be able to wait. */
 static _Thread_local ramie_fiber reserve;

@@ -8,6 +8,7 @@
 #include "sched/runtime.h"
 
 #include "sched/carrier.h"
+#include "sched/host.h"
 #include "sched/idle.h"
 #include "sched/poller.h"
 #include "sched/settings.h"
@@ -119,6 +120,7 @@ static void after_fork(void)
     memset(&outside, 0, sizeof outside);
     memset(&ramie_crew, 0, sizeof ramie_crew);
     memset(&ramie_idlers, 0, sizeof ramie_idlers);
+    ramie_hosts_after_fork();
     ramie_stock_after_fork();
     ramie_timers_after_fork();
     ramie_poller_after_fork();
@@ -177,6 +179,11 @@ int ramie_start(const ramie_config *config)
 
 int ramie_runtime_hold_outside(void)
 {
+    ramie_host *isolated = ramie_host_isolated();
+    if (isolated) {
+        isolated->holds++;
+        return 0;
+    }
     uint64_t begun = ramie_load(&outside.begun, relaxed);
     for (;;) {
         if (begun & OPEN || enlisted) {
@@ -203,6 +210,11 @@ void ramie_runtime_note_idle(void)
 
 void ramie_runtime_drop_outside(void)
 {
+    ramie_host *isolated = ramie_host_isolated();
+    if (isolated) {
+        isolated->holds--;
+        return;
+    }
     ramie_fetch_add(&outside.ended, 1, release);
     ramie_runtime_note_idle();
 }
@@ -272,7 +284,11 @@ int ramie_settings(ramie_config *copy)
     int error = copy ? ramie_runtime_hold(worker) : -EINVAL;
     if (error)
         return error;
-    *copy = settings;
+    const ramie_host *isolated = ramie_host_isolated();
+    *copy = isolated ? (ramie_config){.workers = 1,
+                                      .stack_size = (size_t)1 << isolated->stack_order,
+                                      .cpus = ""}
+                     : settings;
     ramie_runtime_drop(worker);
     return 0;
 }

@@ -8,7 +8,7 @@ void ramie_runtime_drop_outside(void);
 
 /* Starts the runtime if need be, and keeps ramie_stop() waiting until the matching drop, which any
  * thread may make. Each fiber is a hold. `worker` is the calling thread's; with one, it cannot
- * fail. */
+ * fail. Under an isolated host it holds that instead. */
 RAMIE_INLINE int ramie_runtime_hold(ramie_worker *worker)
 {
     if (ramie_unlikely(!worker))

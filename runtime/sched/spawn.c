@@ -1,5 +1,6 @@
 /* Making fibers, and their records' lifetime. A record has one reference for the handle, which a
  * detached fiber drops as it ends, and one for each retain. */
+#include "sched/host.h"
 #include "sched/join.h"
 #include "sched/runtime.h"
 #include "sched/wait.h"
@@ -42,6 +43,25 @@ static ramie_fiber *make(ramie_worker *worker, void *(*fn)(void *), void *arg, s
     return fiber;
 }
 
+static bool is_hosted(const ramie_fiber *fiber)
+{
+    return fiber->extra && fiber->extra->hosting.host;
+}
+
+/* A hosted fiber does not hold the runtime. */
+static ramie_fiber *make_hosted(ramie_host *host, void *(*fn)(void *), void *arg, size_t stack_size)
+{
+    ramie_fiber *fiber = ramie_alloc_lines(sizeof *fiber);
+    if (!fiber)
+        return NULL;
+    initialize(clean(fiber), fn, arg,
+               stack_size ? ramie_stack_order(stack_size) : host->stack_order);
+    if (ramie_host_adopt(host, fiber))
+        return fiber;
+    ramie_fiber_release(fiber);
+    return NULL;
+}
+
 int ramie_fiber_create(ramie_fiber **created, void *(*fn)(void *), void *arg,
                        const ramie_spawn_options *options)
 {
@@ -50,21 +70,26 @@ int ramie_fiber_create(ramie_fiber **created, void *(*fn)(void *), void *arg,
     if (!fn || options->stack_size > RAMIE_MAX_STACK_SIZE)
         return -EINVAL;
     ramie_worker *worker = ramie_this_thread()->worker;
-    int error = ramie_runtime_hold(worker);
+    ramie_host *host = options->on_workers ? ramie_host_isolated() : ramie_this_thread()->host;
+    int error = host ? 0 : ramie_runtime_hold(worker);
     if (error)
         return error;
-    ramie_fiber *fiber = make(worker, fn, arg, options->stack_size);
+    ramie_fiber *fiber = host ? make_hosted(host, fn, arg, options->stack_size)
+                              : make(worker, fn, arg, options->stack_size);
     if (!fiber) {
-        ramie_runtime_drop(worker);
+        if (!host)
+            ramie_runtime_drop(worker);
         return -ENOMEM;
     }
     fiber->wants_home = options->stay_on_thread;
-    if (options->name) {
+    if (options->name || options->blocking) {
         if (!ramie_fiber_extend(fiber)) {
             ramie_fiber_discard(fiber);
             return -ENOMEM;
         }
-        memcpy(fiber->extra->name, options->name, strnlen(options->name, RAMIE_MAX_NAME));
+        fiber->extra->blocking = options->blocking;
+        if (options->name)
+            memcpy(fiber->extra->name, options->name, strnlen(options->name, RAMIE_MAX_NAME));
     }
     *created = fiber;
     return 0;
@@ -72,15 +97,19 @@ int ramie_fiber_create(ramie_fiber **created, void *(*fn)(void *), void *arg,
 
 void ramie_fiber_discard(ramie_fiber *fiber)
 {
-    ramie_fiber_unreference(fiber);
-    ramie_runtime_drop(ramie_this_thread()->worker);
+    bool hosted = is_hosted(fiber);
+    ramie_fiber_release(fiber);
+    if (!hosted)
+        ramie_runtime_drop(ramie_this_thread()->worker);
 }
 
 void ramie_fiber_launch(ramie_fiber *fiber, bool detached)
 {
     ramie_worker *worker = ramie_this_thread()->worker;
     atomic_init(&fiber->end, detached ? RAMIE_DETACHED : RAMIE_RUNNING);
-    if (ramie_unlikely(fiber->wants_home) && worker) {
+    if (ramie_unlikely(!worker) && is_hosted(fiber)) {
+        ramie_host_launch(fiber);
+    } else if (ramie_unlikely(fiber->wants_home) && worker) {
         fiber->wants_home = false;
         ramie_fiber_bind(fiber);
         ramie_waiter_wake(&fiber->waiter);
@@ -92,7 +121,10 @@ void ramie_fiber_launch(ramie_fiber *fiber, bool detached)
 void ramie_fiber_launch_woken(ramie_fiber *fiber)
 {
     atomic_init(&fiber->end, RAMIE_DETACHED);
-    ramie_job_wake(&fiber->job);
+    if (ramie_unlikely(is_hosted(fiber)))
+        ramie_host_launch(fiber);
+    else
+        ramie_job_wake(&fiber->job);
 }
 
 __attribute__((noinline)) int ramie_spawn_with(ramie_fiber **handle, void *(*fn)(void *), void *arg,
@@ -105,6 +137,8 @@ __attribute__((noinline)) int ramie_spawn_with(ramie_fiber **handle, void *(*fn)
     if (handle)
         *handle = fiber;
     ramie_fiber_launch(fiber, !handle);
+    if (ramie_host_isolated())
+        ramie_host_checkpoint();
     return 0;
 }
 

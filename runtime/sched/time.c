@@ -1,9 +1,11 @@
+#include "sched/host.h"
 #include "sched/wait.h"
 #include "sys/clock.h"
 
 ramie_time ramie_now(void)
 {
-    return ramie_clock();
+    const ramie_host *host = ramie_this_thread()->host;
+    return ramie_unlikely(host) && host->hooks.now ? host->hooks.now(host->context) : ramie_clock();
 }
 
 ramie_time ramie_after(int64_t ns)

@@ -49,8 +49,18 @@ RAMIE_INLINE void ramie_case_complete(ramie_case *c, int result)
 
 /* Wait for one of `count` cases and return its index, or for one case and return its result; else
  * -ETIMEDOUT or -ECANCELED. `flags` is RAMIE_WAIT_CANCELLABLE or 0. */
-int ramie_wait_cases(ramie_case *cases, uint32_t count, ramie_time deadline, unsigned flags);
+RAMIE_SHARED int ramie_wait_cases(ramie_case *cases, uint32_t count, ramie_time deadline,
+                                  unsigned flags);
 int ramie_wait_case(ramie_case *c, ramie_time deadline, unsigned flags);
+
+/* On a thread that has a host: yields if it is the turn of the host's other fibers. */
+RAMIE_SHARED void ramie_host_checkpoint(void);
+
+/* Whether a call may skip the yield of ramie_wait_enter(). */
+RAMIE_INLINE bool ramie_thread_may_go_on(const ramie_thread *thread)
+{
+    return ramie_likely(thread->worker) ? !ramie_worker_nudged(thread->worker) : !thread->host;
+}
 
 /* Begins each cancellable call, also one that will find no need to wait: returns -ECANCELED or 0.
  * It yields if the fiber has had its worker for a whole tick, so it may change threads. */
@@ -61,6 +71,8 @@ RAMIE_INLINE int ramie_wait_enter(ramie_fiber *self, ramie_time deadline)
     ramie_worker *worker = ramie_this_thread()->worker;
     if (worker && ramie_unlikely(ramie_worker_nudged(worker)) && self != &worker->root)
         ramie_yield();
+    else if (ramie_unlikely(!worker) && ramie_this_thread()->host)
+        ramie_host_checkpoint();
     return ramie_unlikely(ramie_fiber_cancelled(self)) ? -ECANCELED : 0;
 }
 

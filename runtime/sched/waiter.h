@@ -28,6 +28,8 @@ typedef struct ramie_target {
     void (*yield)(ramie_waiter *waiter);
     /* Frees the waiter and whatever contains it, after its last release. */
     void (*destroy)(ramie_waiter *waiter);
+    /* What replaces a fiber's target while it holds a pthread lock, and what that has replaced. */
+    const struct ramie_target *locked, *unlocked;
 } ramie_target;
 
 struct ramie_waiter {

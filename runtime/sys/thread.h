@@ -12,6 +12,8 @@ typedef struct ramie_exceptions {
 typedef struct ramie_thread {
     struct ramie_fiber *fiber;   /* what runs now; NULL until a plain thread first needs one */
     struct ramie_worker *worker; /* NULL on a plain thread */
+    struct ramie_host *host;     /* the scheduler that a plain thread has installed, if any */
+    uint32_t locks;              /* pthread locks held; see sched/locked.h */
     /* State that libc and C++ keep by thread, and that a switch carries along with the fiber. */
     int *errno_at;
     ramie_exceptions *exceptions;
@@ -19,7 +21,8 @@ typedef struct ramie_thread {
     bool has_resumed; /* a coroutine, and so is watched for overflows */
 } ramie_thread;
 
-extern _Thread_local ramie_thread ramie_thread_local __attribute__((tls_model("initial-exec")));
+RAMIE_SHARED extern _Thread_local ramie_thread ramie_thread_local
+    __attribute__((tls_model("initial-exec")));
 
 /* The result is stale after anything that may switch. Compilers assume that the address of a
  * thread-local variable never changes, so this is the only way to reach the one above. */

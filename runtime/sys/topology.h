@@ -29,8 +29,9 @@ int ramie_topology_nearness(unsigned first, unsigned second);
 
 /* The process's CPU mask before any pinning, and its size; NULL if Ramie has pinned nothing. Give
  * it to every thread and child that is started from a worker. */
-const cpu_set_t *ramie_original_cpus(size_t *size);
+RAMIE_SHARED const cpu_set_t *ramie_original_cpus(size_t *size);
 
 /* pthread_create() with that mask, a name of up to 15 bytes and every signal blocked. Returns 0 or
  * a negative errno value. */
-int ramie_thread_start(pthread_t *thread, const char *name, void *(*fn)(void *), void *arg);
+RAMIE_SHARED int ramie_thread_start(pthread_t *thread, const char *name, void *(*fn)(void *),
+                                    void *arg);
