@@ -34,12 +34,5 @@ RAMIE_INLINE void ramie_claims_complete(const ramie_claims *claims, int result)
     }
 }
 
-/* Whether a record is a worker's own, so that the caller is a stackless task. */
-RAMIE_INLINE bool ramie_is_stackless(const ramie_fiber *self)
-{
-    const ramie_worker *worker = ramie_this_thread()->worker;
-    return worker && self == &worker->root;
-}
-
 /* Declares the private form of a public struct that callers embed as opaque words. */
 #define RAMIE_OVERLAY __attribute__((may_alias))

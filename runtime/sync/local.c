@@ -109,7 +109,7 @@ void *ramie_local_get(ramie_local *key)
 int ramie_local_set(ramie_local *key, void *value)
 {
     ramie_fiber *self = ramie_self();
-    if (ramie_is_stackless(self))
+    if (ramie_fiber_is_stackless(self))
         return -ENOTSUP;
     uint32_t number = ramie_load(&((local_key *)key)->number, relaxed);
     if (!number)

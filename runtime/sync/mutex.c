@@ -167,7 +167,7 @@ void ramie_mutex_lock(ramie_mutex *mutex)
 bool ramie_mutex_try_lock(ramie_mutex *mutex)
 {
     ramie_fiber *self = ramie_self();
-    return seize((mutex_state *)mutex, ramie_is_stackless(self) ? ANYONE : (uintptr_t)self);
+    return seize((mutex_state *)mutex, ramie_fiber_is_stackless(self) ? ANYONE : (uintptr_t)self);
 }
 
 int ramie_mutex_lock_until(ramie_mutex *mutex, ramie_time deadline)

@@ -72,3 +72,19 @@ SCENARIO(a_destructor_may_wait_and_set_values_on_a_cancelled_fiber)
     scenario_join(scenario_spawn(end_cancelled, NULL));
     CHECK_EQ(destroyed, 21);
 }
+
+static int poll_locals(ramie_future *future, ramie_waker *waker)
+{
+    CHECK(waker && !ramie_local_get(&plain));
+    return ramie_local_set(&plain, future);
+}
+
+SCENARIO(a_stackless_task_has_no_values)
+{
+    ramie_future future = {.poll = poll_locals};
+    ramie_task *task;
+    int result;
+    CHECK_OK(ramie_task_spawn(&task, &future));
+    CHECK_OK(ramie_task_join(task, &result, RAMIE_FOREVER));
+    CHECK_EQ(result, -ENOTSUP);
+}

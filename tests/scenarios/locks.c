@@ -119,6 +119,20 @@ SCENARIO(a_plain_lock_ignores_cancellation)
     scenario_join(waiter);
 }
 
+static int poll_try_lock(ramie_future *future, ramie_waker *waker)
+{
+    CHECK(future && waker);
+    return ramie_mutex_try_lock(&mutex);
+}
+
+SCENARIO(anyone_may_unlock_what_a_future_locked)
+{
+    CHECK_EQ(ramie_await(&(ramie_future){.poll = poll_try_lock}, RAMIE_FOREVER), true);
+    ramie_fiber *waiter = spawn_parked(lock_once, NULL);
+    ramie_mutex_unlock(&mutex);
+    CHECK_OK(join_number(waiter));
+}
+
 typedef struct counted {
     ramie_mutex mutex;
     int references;

@@ -34,6 +34,7 @@ enum {
     SEND,
     DESCRIPTOR,
     JOIN,
+    FUTURE,
     EVENT,
     PERMIT,
     GROUP,
@@ -50,6 +51,7 @@ static struct {
     int pipe[2];
     ramie_fiber *fiber;
     void *joined;
+    ramie_promise *promise;
     ramie_event event;
     ramie_semaphore semaphore;
     ramie_wait_group group;
@@ -66,6 +68,7 @@ static void block_all(void)
     CHECK_OK(ramie_chan_send(all.out, &sent, RAMIE_NOWAIT));
     CHECK_OK(pipe(all.pipe));
     all.fiber = scenario_spawn(park, &all);
+    CHECK_OK(ramie_promise_new(&all.promise));
     ramie_wait_group_add(&all.group, 1);
     ramie_mutex_lock(&all.mutex);
     ramie_rwlock_write_lock(&all.for_reader);
@@ -75,6 +78,7 @@ static void block_all(void)
     all.cases[SEND] = ramie_case_send(all.out, &sent);
     all.cases[DESCRIPTOR] = ramie_case_fd(all.pipe[0], POLLIN);
     all.cases[JOIN] = ramie_case_join(all.fiber, &all.joined);
+    all.cases[FUTURE] = ramie_case_future(ramie_promise_future(all.promise));
     all.cases[EVENT] = ramie_case_event(&all.event);
     all.cases[PERMIT] = ramie_case_acquire(&all.semaphore, 1);
     all.cases[GROUP] = ramie_case_wait_group(&all.group);
@@ -98,6 +102,9 @@ static void unblock(int kind)
         break;
     case JOIN:
         ramie_unpark(all.fiber);
+        break;
+    case FUTURE:
+        CHECK_OK(ramie_promise_complete(all.promise, 0, NULL));
         break;
     case EVENT:
         ramie_event_set(&all.event);
@@ -135,6 +142,7 @@ static void check_and_free_all(int winner)
     CHECK((winner == JOIN ? all.joined : scenario_join(all.fiber)) == &all);
     if (winner >= 0)
         CHECK_EQ(all.cases[winner].result, winner == DESCRIPTOR ? POLLIN : 0);
+    ramie_promise_free(all.promise);
     ramie_chan_free(all.in);
     ramie_chan_free(all.out);
     close(all.pipe[0]);
@@ -156,6 +164,27 @@ SCENARIO(any_kind_of_case_wakes_a_select_and_the_rest_take_no_effect)
         ramie_fiber *chooser = spawn_parked(choose, &among);
         unblock(kind);
         CHECK_EQ(join_number(chooser), kind);
+        unblock_all_but(kind);
+        check_and_free_all(kind);
+    }
+}
+
+SCENARIO(a_task_can_race_the_same_cases)
+{
+    for (int kind = 0; kind < KINDS; kind++) {
+        block_all();
+        ramie_future_slot slots[KINDS], race;
+        ramie_future *futures[KINDS];
+        for (int i = 0; i < KINDS; i++)
+            futures[i] = ramie_future_case(&slots[i], all.cases[i]);
+        ramie_task *task;
+        int winner;
+        CHECK_OK(ramie_task_spawn(&task, ramie_future_race(&race, futures, KINDS)));
+        CHECK_EQ(ramie_task_join(task, &winner, ramie_after(RAMIE_MILLISECOND)), -ETIMEDOUT);
+        unblock(kind);
+        CHECK_OK(ramie_task_join(task, &winner, RAMIE_FOREVER));
+        CHECK_EQ(winner, kind);
+        all.cases[kind].result = futures[kind]->result;
         unblock_all_but(kind);
         check_and_free_all(kind);
     }
