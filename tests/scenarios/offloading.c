@@ -1,0 +1,235 @@
+/* The offload pool, and the files that go through it. */
+#include "io/fixtures.h"
+
+#include <sched.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+static sem_t began, proceed;
+static _Atomic long running, runs, discards;
+
+static void reset(unsigned limit)
+{
+    sem_init(&began, 0, 0);
+    sem_init(&proceed, 0, 0);
+    running = runs = discards = 0;
+    ramie_offload_limit(limit);
+}
+
+static void *block(void *arg)
+{
+    runs++;
+    sem_post(&began);
+    sem_wait(&proceed);
+    return arg;
+}
+
+static void *offload_block(void *arg)
+{
+    void *result = NULL;
+    int error = ramie_offload(block, arg, &result, RAMIE_FOREVER);
+    return error ? as_pointer(error) : result;
+}
+
+SCENARIO(calls_overlap_up_to_the_limit_and_only_queued_ones_give_up)
+{
+    reset(3);
+    ramie_fiber *callers[5];
+    for (int i = 0; i < 5; i++) {
+        callers[i] = spawn_parked(offload_block, as_pointer(i));
+        if (i < 3)
+            sem_wait(&began);
+    }
+    CHECK_EQ(ramie_offload(block, NULL, NULL, SOON), -ETIMEDOUT);
+    ramie_cancel(callers[0]);
+    ramie_cancel(callers[3]);
+    CHECK_EQ(join_number(callers[3]), -ECANCELED);
+    CHECK_EQ(ramie_join(callers[0], NULL, SOON), -ETIMEDOUT);
+    CHECK_EQ(runs, 3);
+
+    ramie_offload_limit(4);
+    sem_wait(&began);
+    for (int i = 0; i < 4; i++)
+        sem_post(&proceed);
+    for (int i = 0; i < 5; i += 1 + (i == 2))
+        CHECK_EQ(join_number(callers[i]), i);
+    CHECK_EQ(runs, 4);
+}
+
+static void discard(void *arg, void *result)
+{
+    CHECK(!result || result == arg);
+    free(arg);
+    discards++;
+}
+
+static void *abandon_block(void *unused)
+{
+    (void)unused;
+    return as_pointer(ramie_offload_or_abandon(block, malloc(1), NULL, discard, RAMIE_FOREVER));
+}
+
+SCENARIO(a_stop_waits_for_an_abandoned_call_and_then_ends_the_threads)
+{
+    reset(0);
+    ramie_fiber *caller = scenario_spawn(abandon_block, NULL);
+    sem_wait(&began);
+    ramie_cancel(caller);
+    CHECK_EQ(join_number(caller), -ECANCELED);
+    CHECK_EQ(ramie_stop(SOON), -ETIMEDOUT);
+    CHECK_EQ(discards, 0);
+    sem_post(&proceed);
+    CHECK_OK(ramie_stop(RAMIE_FOREVER));
+    CHECK_EQ(discards, 1);
+    /* The kernel lists a thread for a moment after its join. ThreadSanitizer has one of its own. */
+    for (ramie_time end = ramie_after(RAMIE_SECOND); count_entries("/proc/self/task") > 1 + RAMIE_TSAN;)
+        CHECK(ramie_now() < end);
+}
+
+static void *mark(void *flag)
+{
+    CHECK(++running <= 3);
+    *(bool *)flag = true;
+    running--;
+    return flag;
+}
+
+static void *race_deadlines(void *stream)
+{
+    uint64_t random = scenario_seed((uintptr_t)stream);
+    for (long round = scenario_size(500); round > 0; round--) {
+        bool ran = false, *flag = malloc(1);
+        int error = ramie_offload(mark, &ran, NULL, random_deadline(&random));
+        CHECK(error ? error == -ETIMEDOUT && !ran : ran);
+        runs++;
+        if (!ramie_offload_or_abandon(mark, flag, NULL, discard, random_deadline(&random)))
+            discard(flag, NULL);
+    }
+    return NULL;
+}
+
+SCENARIO(a_call_runs_exactly_when_it_says_so)
+{
+    reset(3);
+    run_beside_fibers(race_deadlines, 7);
+    CHECK_OK(ramie_stop(RAMIE_FOREVER));
+    CHECK_EQ(discards, runs);
+}
+
+static void *get_mask(void *mask)
+{
+    return as_pointer(sched_getaffinity(0, sizeof(cpu_set_t), mask));
+}
+
+static void *offload_get_mask(void *mask)
+{
+    return as_pointer(ramie_offload(get_mask, mask, NULL, RAMIE_FOREVER));
+}
+
+static void *offload_nested(void *mask)
+{
+    return as_pointer(ramie_offload(offload_get_mask, mask, NULL, RAMIE_FOREVER));
+}
+
+SCENARIO(the_pool_has_the_original_mask_and_may_offload_too)
+{
+    reset(1);
+    cpu_set_t original, seen;
+    CPU_ZERO(&seen);
+    get_mask(&original);
+    CHECK_OK(join_number(scenario_spawn(offload_nested, &seen)));
+    CHECK(CPU_EQUAL(&original, &seen));
+}
+
+static ramie_io open_file(const char *path, int flags)
+{
+    ramie_io file;
+    CHECK_OK(ramie_file_open(&file, path, flags, 0600, RAMIE_FOREVER));
+    return file;
+}
+
+static void evict(ramie_io file)
+{
+    CHECK_OK(ramie_file_sync(file, RAMIE_FOREVER));
+    CHECK_OK(posix_fadvise(ramie_io_fd(file), 0, 0, POSIX_FADV_DONTNEED));
+}
+
+SCENARIO(files_are_read_and_written_cached_or_not)
+{
+    reset(0);
+    enum {
+        SIZE = 300000
+    };
+    scratch name = make_scratch();
+    char *pattern = make_pattern(SIZE), part[10];
+    CHECK_EQ(ramie_file_open(&(ramie_io){0}, name.path, O_RDONLY, 0, RAMIE_FOREVER), -ENOENT);
+    ramie_io file = open_file(name.path, O_RDWR | O_CREAT | O_EXCL);
+    CHECK_EQ(ramie_file_write_at(file, pattern + 100, SIZE - 100, 100, RAMIE_FOREVER), SIZE - 100);
+    CHECK_EQ(ramie_write(file, pattern, 100, RAMIE_FOREVER), 100);
+    for (int cold = 0; cold < 2; cold++) {
+        if (cold)
+            evict(file);
+        CHECK_EQ(ramie_file_read_at(file, part, sizeof part, SIZE - 4, RAMIE_FOREVER), 4);
+        CHECK(!memcmp(part, pattern + SIZE - 4, 4));
+        ramie_io again = open_file(name.path, O_RDONLY);
+        CHECK_EQ(join_number(scenario_spawn(read_pattern, &again)), SIZE);
+        CHECK_EQ(ramie_write(again, "x", 1, RAMIE_FOREVER), -EBADF);
+        CHECK_OK(ramie_close(again));
+    }
+    CHECK_EQ(ramie_file_read_at(file, part, 1, -1, RAMIE_FOREVER), -EINVAL);
+    ramie_close(file);
+    free(pattern);
+    remove_scratch(name);
+
+    file = open_file("/proc/self/status", O_RDONLY);
+    EXPECT(file, "Name:");
+    ramie_close(file);
+    file = open_file("/", O_RDONLY);
+    CHECK_EQ(ramie_read(file, part, 1, RAMIE_FOREVER), -EISDIR);
+    ramie_close(file);
+}
+
+SCENARIO(a_fifo_is_read_once_a_writer_comes)
+{
+    scratch name = make_scratch();
+    CHECK_OK(mkfifo(name.path, 0600));
+    pair ends = {.in = open_file(name.path, O_RDONLY)};
+    ramie_fiber *reader = spawn_parked(read_pattern, &ends.in);
+    ends.out = open_file(name.path, O_WRONLY);
+    char *pattern = make_pattern(200000);
+    CHECK_EQ(ramie_file_write_at(ends.out, pattern, 1, 0, RAMIE_FOREVER), -ESPIPE);
+    CHECK_EQ(ramie_write(ends.out, pattern, 200000, RAMIE_FOREVER), 200000);
+    ramie_close(ends.out);
+    CHECK_EQ(join_number(reader), 200000);
+    close_pair(ends);
+    free(pattern);
+    remove_scratch(name);
+}
+
+SCENARIO(sendfile_reaches_sockets_and_pipes)
+{
+    ssize_t size = scenario_size(3000000);
+    scratch name = make_scratch();
+    char *pattern = make_pattern(size);
+    ramie_io file = open_file(name.path, O_RDWR | O_CREAT);
+    CHECK_EQ(ramie_write(file, pattern, size, RAMIE_FOREVER), size);
+    pair (*const kinds[])(void) = {tcp_pair, unix_pair, pipe_pair, tcp_pair};
+    for (int kind = 0; kind < 4; kind++) {
+        if (kind == 3)
+            evict(file);
+        pair ends = kinds[kind]();
+        ramie_fiber *reader = scenario_spawn(read_pattern, &ends.in);
+        CHECK_EQ(ramie_sendfile(ends.out, file, 0, 1000, RAMIE_FOREVER), 1000);
+        CHECK_EQ(ramie_sendfile(ends.out, file, 1000, SIZE_MAX, RAMIE_FOREVER), size - 1000);
+        ramie_close(ends.out);
+        CHECK_EQ(join_number(reader), size);
+        close_pair(ends);
+    }
+    pair ends = unix_pair();
+    ramie_close(ends.in);
+    CHECK_EQ(ramie_sendfile(ends.out, file, 0, 1000, RAMIE_FOREVER), -EPIPE);
+    close_pair((pair){ends.out, file});
+    free(pattern);
+    remove_scratch(name);
+}
