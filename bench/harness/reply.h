@@ -1,5 +1,5 @@
-/* For servers in C that answer each read with a fixed reply. The driver's argument says whether they
- * then `close` the connection or keep it alive. */
+/* For servers in C that answer each read with a fixed reply. The driver's argument says whether
+ * they then `close` the connection or keep it alive. */
 #ifndef BENCH_REPLY_H
 #define BENCH_REPLY_H
 

@@ -22,7 +22,7 @@ static void expect_round_trip(const char *text)
 
 Test(address, text_survives_a_round_trip)
 {
-    const char *texts[] = {"127.0.0.1:0", "0.0.0.0:65535",     "[::1]:80",       "[fe80::1%1]:443",
+    const char *texts[] = {"127.0.0.1:0", "0.0.0.0:65535",      "[::1]:80",      "[fe80::1%1]:443",
                            "unix:a b:80", "unix:/run/app.sock", "unix:@abstract"};
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
         expect_round_trip(texts[i]);
@@ -40,10 +40,25 @@ Test(address, a_star_or_no_host_is_every_interface)
 
 Test(address, malformed_text_is_refused_without_a_lookup)
 {
-    const char *texts[] = {"",           "80",          "127.0.0.1",      "127.0.0.1:", "127.0.0.1:65536",
-                           "1.2.3.4:-1", "1.2.3.4:80x", "::1:80",         "[::1]",      "[::1:80",
-                           "[]:80",      "[nope]:80",   "010.0.0.1:80",   "256.0.0.1:80", "1.2.3:80",
-                           " 1.2.3.4:80", "http://localhost:80", "unix:", "unix:@",
+    const char *texts[] = {"",
+                           "80",
+                           "127.0.0.1",
+                           "127.0.0.1:",
+                           "127.0.0.1:65536",
+                           "1.2.3.4:-1",
+                           "1.2.3.4:80x",
+                           "::1:80",
+                           "[::1]",
+                           "[::1:80",
+                           "[]:80",
+                           "[nope]:80",
+                           "010.0.0.1:80",
+                           "256.0.0.1:80",
+                           "1.2.3:80",
+                           " 1.2.3.4:80",
+                           "http://localhost:80",
+                           "unix:",
+                           "unix:@",
                            "1.2.3.4:99999999999999999999999"};
     ramie_address found[2];
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)

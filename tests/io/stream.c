@@ -54,7 +54,8 @@ Test(stream, lines_end_in_either_way_or_with_the_stream)
 Test(stream, a_timeout_keeps_what_was_read_for_any_next_call)
 {
     arrive("a,b");
-    cr_assert_eq(ramie_stream_read_line(&stream, &data, ramie_after(RAMIE_MILLISECOND)), -ETIMEDOUT);
+    cr_assert_eq(ramie_stream_read_line(&stream, &data, ramie_after(RAMIE_MILLISECOND)),
+                 -ETIMEDOUT);
     cr_assert_eq(ramie_stream_buffered(&stream), 3);
     cr_assert_eq(ramie_stream_read_until(&stream, &data, ",", 1, RAMIE_NOWAIT), 1);
     cr_assert_eq(ramie_stream_peek(&stream, &data, 2, RAMIE_NOWAIT), -ETIMEDOUT);

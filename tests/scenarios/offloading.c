@@ -83,7 +83,8 @@ SCENARIO(a_stop_waits_for_an_abandoned_call_and_then_ends_the_threads)
     CHECK_OK(ramie_stop(RAMIE_FOREVER));
     CHECK_EQ(discards, 1);
     /* The kernel lists a thread for a moment after its join. ThreadSanitizer has one of its own. */
-    for (ramie_time end = ramie_after(RAMIE_SECOND); count_entries("/proc/self/task") > 1 + RAMIE_TSAN;)
+    for (ramie_time end = ramie_after(RAMIE_SECOND);
+         count_entries("/proc/self/task") > 1 + RAMIE_TSAN;)
         CHECK(ramie_now() < end);
 }
 

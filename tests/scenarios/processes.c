@@ -28,14 +28,15 @@ static void check_no_children(void)
 
 SCENARIO(a_child_gets_its_arguments_environment_and_folder)
 {
-    ramie_process *child =
-        start(COMMAND("sh", "-c", "printf '%s|%s|%s|' \"$0\" \"$ONLY$HOME\" \"$PWD\"; cat; echo oops >&2; exit 3",
-                      "a 'b' $(c); *"),
-              (ramie_process_options){.input = {.to = RAMIE_REDIRECT_NULL},
-                                      .output = PIPED,
-                                      .errors = {.to = RAMIE_REDIRECT_OUTPUT},
-                                      .environment = COMMAND("ONLY=this"),
-                                      .folder = "/usr"});
+    ramie_process *child = start(
+        COMMAND("sh", "-c",
+                "printf '%s|%s|%s|' \"$0\" \"$ONLY$HOME\" \"$PWD\"; cat; echo oops >&2; exit 3",
+                "a 'b' $(c); *"),
+        (ramie_process_options){.input = {.to = RAMIE_REDIRECT_NULL},
+                                .output = PIPED,
+                                .errors = {.to = RAMIE_REDIRECT_OUTPUT},
+                                .environment = COMMAND("ONLY=this"),
+                                .folder = "/usr"});
     EXPECT(ramie_process_pipe(child, 1), "a 'b' $(c); *|this|/usr|oops\n");
     EXPECT_END(ramie_process_pipe(child, 1));
     CHECK_EQ(ramie_io_fd(ramie_process_pipe(child, 0)), -EBADF);
@@ -48,9 +49,11 @@ SCENARIO(children_form_a_pipeline)
     enum {
         SIZE = 500000
     };
-    ramie_process *first = start(COMMAND("cat"), (ramie_process_options){.input = PIPED, .output = PIPED});
+    ramie_process *first =
+        start(COMMAND("cat"), (ramie_process_options){.input = PIPED, .output = PIPED});
     ramie_redirect joint = {RAMIE_REDIRECT_FD, ramie_io_fd(ramie_process_pipe(first, 1))};
-    ramie_process *second = start(COMMAND("cat"), (ramie_process_options){.input = joint, .output = PIPED});
+    ramie_process *second =
+        start(COMMAND("cat"), (ramie_process_options){.input = joint, .output = PIPED});
     ramie_io output = ramie_process_pipe(second, 1);
     ramie_fiber *reader = spawn_parked(read_pattern, &output);
     char *pattern = make_pattern(SIZE);
@@ -88,9 +91,10 @@ SCENARIO(a_failed_start_leaves_nothing)
 
 static void *run_for_ever(void *output)
 {
-    ramie_process_options options = {.output = {RAMIE_REDIRECT_FD, ramie_io_fd(*(ramie_io *)output)},
-                                     .own_group = true};
-    return as_pointer(ramie_process_run(COMMAND("sh", "-c", "sleep 60 & echo up; wait"), &options, RAMIE_FOREVER));
+    ramie_process_options options = {
+        .output = {RAMIE_REDIRECT_FD, ramie_io_fd(*(ramie_io *)output)}, .own_group = true};
+    return as_pointer(ramie_process_run(COMMAND("sh", "-c", "sleep 60 & echo up; wait"), &options,
+                                        RAMIE_FOREVER));
 }
 
 /* The pipe ends only when every process that holds it has gone. */
@@ -145,7 +149,8 @@ static void *check_inheritance(void *original)
     while (strncmp(line, "SigBlk:", 7) != 0)
         CHECK(ramie_stream_read_line(&status, &line, RAMIE_FOREVER) > 0);
     CHECK_EQ(strtoull(line + 7, NULL, 16), 0);
-    CHECK(ramie_stream_read_line(&status, &line, RAMIE_FOREVER) > 0 && !strncmp(line, "SigIgn:", 7));
+    CHECK(ramie_stream_read_line(&status, &line, RAMIE_FOREVER) > 0 &&
+          !strncmp(line, "SigIgn:", 7));
     CHECK_EQ(strtoull(line + 7, NULL, 16) >> (SIGPIPE - 1) & 1, 0);
     ramie_stream_release(&status);
     ramie_process_close(child);
@@ -174,11 +179,12 @@ SCENARIO(a_child_outlives_the_spawning_thread_but_not_the_process)
     CHECK_OK(pipe2(fds, O_CLOEXEC));
     pid_t parent = fork();
     if (!parent) {
-        ramie_process *child = start(COMMAND("sh", "-c", "sleep 60 & echo up; read -r line; echo $line; wait"),
-                                     (ramie_process_options){.input = PIPED,
-                                                             .output = {RAMIE_REDIRECT_FD, fds[1]},
-                                                             .own_group = true,
-                                                             .die_with_parent = true});
+        ramie_process *child =
+            start(COMMAND("sh", "-c", "sleep 60 & echo up; read -r line; echo $line; wait"),
+                  (ramie_process_options){.input = PIPED,
+                                          .output = {RAMIE_REDIRECT_FD, fds[1]},
+                                          .own_group = true,
+                                          .die_with_parent = true});
         CHECK_OK(ramie_stop(RAMIE_FOREVER));
         SEND(ramie_process_pipe(child, 0), "alive\n");
         sleep(60);
@@ -246,7 +252,8 @@ static void *fork_and_exec(void *unused)
         pid_t child = fork();
         if (!child) {
             int fd = ramie_io_fd(busy.in);
-            if (!ramie_close(busy.in) && fcntl(fd, F_GETFD) < 0 && is_default(SIGUSR1) && !ramie_sleep(1000))
+            if (!ramie_close(busy.in) && fcntl(fd, F_GETFD) < 0 && is_default(SIGUSR1) &&
+                !ramie_sleep(1000))
                 execlp("true", "true", NULL);
             _exit(1);
         }

@@ -35,7 +35,8 @@ static void check_connection(endpoint at, ramie_io client)
     CHECK(!strcmp(ramie_address_text(&peer, text), endpoint_of(client).text));
     CHECK(fcntl(ramie_io_fd(ends.in), F_GETFD) & fcntl(ramie_io_fd(client), F_GETFD) & FD_CLOEXEC);
     if (peer.as.any.sa_family != AF_UNIX)
-        CHECK(option_of(ends.in, IPPROTO_TCP, TCP_NODELAY) && option_of(client, IPPROTO_TCP, TCP_NODELAY));
+        CHECK(option_of(ends.in, IPPROTO_TCP, TCP_NODELAY) &&
+              option_of(client, IPPROTO_TCP, TCP_NODELAY));
     close_pair(ends);
     CHECK_OK(ramie_close(at.listener));
 }

@@ -18,7 +18,8 @@ SCENARIO(every_byte_arrives_once_whatever_the_deadlines)
         ramie_fiber *reader = scenario_spawn(read_pattern, &ends.in);
         for (size_t done = 0; done < size;) {
             static struct iovec parts[2 * IOV_MAX];
-            size_t count = 1 + scenario_random(&random, scenario_random(&random, 2) ? 3 : 2 * IOV_MAX);
+            size_t count =
+                1 + scenario_random(&random, scenario_random(&random, 2) ? 3 : 2 * IOV_MAX);
             size_t offered = 0;
             for (size_t i = 0; i < count; i++) {
                 size_t part = scenario_random(&random, count > 3 ? 300 : 200000);
@@ -208,7 +209,8 @@ SCENARIO(a_reused_number_gives_old_readers_nothing)
         ramie_fiber *reader = scenario_spawn(round % 3 ? read_one_byte : select_readable, &old.in);
         if (round % 7 == 0)
             await_parked(reader);
-        for (ramie_time until = ramie_after((int64_t)scenario_random(&random, 30000)); ramie_now() < until;)
+        for (ramie_time until = ramie_after((int64_t)scenario_random(&random, 30000));
+             ramie_now() < until;)
             ;
         CHECK_OK(ramie_close(old.in));
         pair fresh = make();

@@ -21,7 +21,7 @@ fn main() {
     let reply =
         format!("HTTP/1.1 200 OK\r\nConnection: {mode}\r\nContent-Length: 13\r\n\r\nHello, World!");
     let reply: &'static str = Box::leak(reply.into_boxed_str());
-    runtime::run(|builder| builder.enable_io(), async move {
+    runtime::run(runtime::builder().enable_io(), async move {
         let socket = TcpSocket::new_v4().unwrap();
         socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
         let listener = socket.listen(65535).unwrap();
