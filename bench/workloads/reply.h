@@ -35,5 +35,5 @@ static inline int serve_replies(int argc, char **argv,
     BENCH_CHECK(!ramie_listen(&listener, "127.0.0.1:0", NULL));
     BENCH_CHECK(!ramie_serve(&server, listener, &(ramie_serve_options){.handler = handler}));
     bench_announce(ramie_io_fd(listener));
-    return ramie_stop(RAMIE_FOREVER);
+    return ramie_park(RAMIE_FOREVER);
 }

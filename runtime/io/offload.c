@@ -9,6 +9,7 @@
  * Invariant: each queued request has woken or started a thread, or found the limit reached. Each
  * holds the runtime until it is done with. `pool.lock` protects the pool and every request in it.
  */
+#include "sched/host.h"
 #include "sched/runtime.h"
 #include "sched/wait.h"
 #include "sys/futex.h"
@@ -229,8 +230,9 @@ static int submit(request *call, ramie_time deadline)
     int error = ramie_wait_enter(ramie_self(), deadline);
     if (error || deadline <= RAMIE_NOWAIT)
         return error ? error : -ETIMEDOUT;
-    /* If the pool's threads queued behind one another, a full pool would wait for ever. */
-    if (on_pool) {
+    /* If the pool's threads queued behind one another, a full pool would wait for ever. A
+     * simulation must start no thread. */
+    if (on_pool || ramie_host_isolated()) {
         call->result = call->fn(call->arg);
         call->state = FINISHED;
         return 0;

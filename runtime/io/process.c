@@ -224,9 +224,15 @@ static int attempt(ramie_case *c)
     return process->outcome;
 }
 
+static pid_t child_of(const ramie_case *c)
+{
+    return ramie_process_id(c->data);
+}
+
 ramie_case ramie_case_process(ramie_process *process)
 {
-    static const ramie_case_kind kind = RAMIE_HANDLE_CASE_KIND("process", attempt);
+    static const ramie_case_kind kind = {RAMIE_HANDLE_CASE_KIND("process", attempt),
+                                         .child = child_of};
     return ramie_handle_case(&kind, process->pidfd, POLLIN, process);
 }
 

@@ -53,6 +53,6 @@ static int attempt(ramie_case *c)
 
 ramie_case ramie_case_io(ramie_io io, int poll_event)
 {
-    static const ramie_case_kind kind = RAMIE_HANDLE_CASE_KIND("io", attempt);
+    static const ramie_case_kind kind = {RAMIE_HANDLE_CASE_KIND("io", attempt)};
     return ramie_handle_case(&kind, io, poll_event, NULL);
 }

@@ -3,12 +3,11 @@
 
 #include "io/handle.h"
 
-/* A kind whose attempt makes a call that cannot wait. It is made again after each event. */
+/* The fields of a kind whose attempt makes a call that cannot wait, and is made again after each
+ * event. */
 #define RAMIE_HANDLE_CASE_KIND(doing, attempt_now)                                                 \
-    {                                                                                              \
-        .name = (doing), .attempt = (attempt_now), .arm = ramie_handle_arm,                        \
-        .disarm = ramie_handle_disarm, .collect = (attempt_now)                                    \
-    }
+    .name = (doing), .attempt = (attempt_now), .arm = ramie_handle_arm,                            \
+    .disarm = ramie_handle_disarm, .collect = (attempt_now)
 
 int ramie_handle_arm(ramie_case *c);
 void ramie_handle_disarm(ramie_case *c);

@@ -157,7 +157,7 @@ static int attempt(ramie_case *c)
 
 ramie_case ramie_case_signals(ramie_signals *signals)
 {
-    static const ramie_case_kind kind = RAMIE_HANDLE_CASE_KIND("signal", attempt);
+    static const ramie_case_kind kind = {RAMIE_HANDLE_CASE_KIND("signal", attempt)};
     return ramie_handle_case(&kind, signals->reader, POLLIN, signals);
 }
 
