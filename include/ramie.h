@@ -13,6 +13,7 @@
 #include <ramie/descriptor.h>
 #include <ramie/fiber.h>
 #include <ramie/file.h>
+#include <ramie/fork_join.h>
 #include <ramie/future.h>
 #include <ramie/io.h>
 #include <ramie/local.h>

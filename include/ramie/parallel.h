@@ -1,21 +1,15 @@
 /* CPU-heavy work, spread over the workers.
  *
- * These calls nest, and the functions that they run may wait. Each function runs on the caller's
- * fiber or on another with a stack as large; for a plain thread, on fibers with the default stack.
- * They inherit the caller's cancellation, and have all returned when the call does. In a future's
- * poll they run one after another, and may not wait. */
+ * These calls and ramie_fork_join() nest, and the functions that they run may wait. Each function
+ * runs on the caller's fiber or on another with a stack as large; for a plain thread, on fibers
+ * with the default stack. They inherit the caller's cancellation, and have all returned when the
+ * call does. In a future's poll they run one after another, and may not wait. */
 #ifndef RAMIE_PARALLEL_H
 #define RAMIE_PARALLEL_H
 
-#include <ramie/base.h>
+#include <ramie/fork_join.h>
 
 RAMIE_BEGIN_DECLS
-
-/* Calls left(left_arg) and right(right_arg). If a worker is idle, or `left` waits, `right` gets a
- * fiber and runs meanwhile. If not, it is a plain call after `left` and nothing is allocated. So it
- * is when there is no memory for a fiber. */
-RAMIE_API void ramie_fork_join(void (*left)(void *), void *left_arg, void (*right)(void *),
-                               void *right_arg);
 
 /* A zero field means its default. */
 typedef struct ramie_parallel_options {

@@ -50,6 +50,7 @@ static __attribute__((noinline)) void *transfer_carefully(ramie_context *from, r
                                                           void *sp, void *message)
 {
     ramie_thread *thread = ramie_this_thread();
+    ramie_thread_settle(thread);
     ramie_exceptions own = *thread->exceptions;
     bool carries = has_exceptions(thread);
     if (carries)

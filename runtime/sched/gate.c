@@ -12,11 +12,12 @@ enum {
     CONSENT_SPINS = 48,
 };
 
-static bool may_bias;
+bool ramie_gates_may_bias;
 
 void ramie_gates_prepare(void)
 {
-    may_bias = !ramie_syscall(membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
+    ramie_gates_may_bias =
+        !ramie_syscall(membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
 }
 
 static uint32_t state_of(uint32_t mode)
@@ -43,7 +44,7 @@ void ramie_gate_enter_shared(ramie_gate *gate)
     } else if (++gate->calm == CALM_ENTRIES) {
         gate->calm = 0;
         /* A sleeper relies on the exchange above to be seen by ramie_idle_notify(). */
-        if (may_bias && !ramie_idle_wanting())
+        if (ramie_gates_may_bias && !ramie_idle_wanting())
             ramie_store(&gate->mode, with_state(mode, RAMIE_GATE_STATE) + 1, relaxed);
     }
 }

@@ -29,6 +29,7 @@ typedef struct ramie_gate {
 
 /* At each start, before any gate is used. Without membarrier, gates stay SHARED. */
 void ramie_gates_prepare(void);
+RAMIE_HIDDEN extern bool ramie_gates_may_bias;
 
 static inline void ramie_gate_init(ramie_gate *gate)
 {

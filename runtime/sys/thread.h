@@ -19,6 +19,9 @@ typedef struct ramie_thread {
     ramie_exceptions *exceptions;
     uint64_t random;
     bool has_resumed; /* a coroutine, and so is watched for overflows */
+    /* See ramie_thread_intercept(). */
+    void (*intercept)(struct ramie_thread *thread);
+    ramie_exceptions *own_exceptions;
 } ramie_thread;
 
 RAMIE_SHARED extern _Thread_local ramie_thread ramie_thread_local
@@ -33,6 +36,30 @@ RAMIE_INLINE ramie_thread *ramie_this_thread(void)
 
 /* Comes before a thread's first switch or random number. */
 void ramie_thread_prepare(ramie_thread *thread);
+
+/* Has `intercept` run before the thread's next switch; it must end the interception. Switches do
+ * not pay to ask: meanwhile the thread seems to hold a C++ exception, so they take their slow path.
+ */
+RAMIE_INLINE void ramie_thread_intercept(ramie_thread *thread, void (*intercept)(ramie_thread *))
+{
+    static ramie_exceptions always_one = {.uncaught = 1};
+    thread->intercept = intercept;
+    thread->own_exceptions = thread->exceptions;
+    thread->exceptions = &always_one;
+}
+
+RAMIE_INLINE void ramie_thread_end_intercept(ramie_thread *thread)
+{
+    thread->intercept = NULL;
+    thread->exceptions = thread->own_exceptions;
+}
+
+/* Runs the interception now, if there is one. */
+RAMIE_INLINE void ramie_thread_settle(ramie_thread *thread)
+{
+    if (ramie_unlikely(thread->intercept))
+        thread->intercept(thread);
+}
 
 /* A number below `bound` (xorshift64, by Marsaglia). */
 RAMIE_INLINE uint32_t ramie_random_below(ramie_thread *thread, uint32_t bound)

@@ -1,4 +1,4 @@
-/* Fork-join. A fork's `helper` word goes:
+/* A fork's `helper` word goes:
  *
  *   0              -> a case | WAITING    the owner, if it comes first
  *   0, or the case -> a fiber, or NOBODY  whoever picked the job; it is their last use of the fork
@@ -7,8 +7,6 @@
 #include "task/fork.h"
 
 #include "sched/wait.h"
-
-#include <ramie/parallel.h>
 
 enum {
     WAITING = 1,
@@ -25,13 +23,21 @@ static void *help(void *argument)
 void ramie_fork_picked(ramie_job *job)
 {
     ramie_fork *fork = ramie_container_of(job, ramie_fork, job);
-    ramie_spawn_options options = {.stack_size = ramie_stack_size_of(fork->owner)};
+    if (fork->outer == fork)
+        ramie_fork_chain_expose(fork);
+    ramie_spawn_options options = {.stack_size = fork->stack_size};
     ramie_fiber *helper;
     uintptr_t word = ramie_spawn_with(&helper, help, fork, &options) ? NOBODY : (uintptr_t)helper;
     word = ramie_exchange(&fork->helper, word, acq_rel);
     ramie_case *c = (ramie_case *)(word - WAITING);
     if (word && ramie_waiter_claim(c->waiter, RAMIE_CLAIMED))
         ramie_case_complete(c, 0);
+}
+
+void ramie_fork_check_in(ramie_worker *worker)
+{
+    worker->yielded_offers = ramie_fork_picked;
+    ramie_yield();
 }
 
 static int attempt(ramie_case *c)
@@ -74,40 +80,4 @@ int ramie_run_aside(void *(*fn)(void *), void *arg, size_t stack_size)
         ramie_cancel(fiber);
     ramie_fiber_launch(fiber, false);
     return join_to_the_end(fiber);
-}
-
-typedef struct pair {
-    void (*left)(void *), *left_arg;
-    void (*right)(void *), *right_arg;
-} pair;
-
-static void *run_pair(void *argument)
-{
-    pair *calls = argument;
-    ramie_fork_join(calls->left, calls->left_arg, calls->right, calls->right_arg);
-    return NULL;
-}
-
-RAMIE_COLD static void fork_join_off_fiber(void (*left)(void *), void *left_arg,
-                                           void (*right)(void *), void *right_arg)
-{
-    pair calls = {left, left_arg, right, right_arg};
-    if (ramie_fiber_is_stackless(ramie_self()) || ramie_run_aside(run_pair, &calls, 0) < 0) {
-        left(left_arg);
-        right(right_arg);
-    }
-}
-
-void ramie_fork_join(void (*left)(void *), void *left_arg, void (*right)(void *), void *right_arg)
-{
-    ramie_thread *thread = ramie_this_thread();
-    if (ramie_unlikely(!thread->fiber || !thread->fiber->fn)) {
-        fork_join_off_fiber(left, left_arg, right, right_arg);
-        return;
-    }
-    ramie_fork fork;
-    ramie_fork_offer(thread, &fork, right, right_arg);
-    left(left_arg);
-    if (ramie_likely(!ramie_fork_join_helper(&fork)))
-        fork.fn(fork.arg);
 }

@@ -7,31 +7,59 @@
 
 #include "sched/dispatch.h"
 
-typedef struct ramie_fork {
-    ramie_job job;
+#include <ramie/fork_join.h>
+
+/* What a ramie_fork_link becomes. */
+typedef struct __attribute__((may_alias)) ramie_fork {
+    struct ramie_fork *outer; /* see chain.c; the fork itself in an anchor */
     void (*fn)(void *);
     void *arg;
-    const ramie_fiber *owner;
+    ramie_job job;
+    size_t stack_size;        /* the owner's */
     _Atomic uintptr_t helper; /* see fork.c */
 } ramie_fork;
+
+_Static_assert(sizeof(ramie_fork) == sizeof(ramie_fork_link), "a link has room for a fork");
+
+/* For whoever picks an anchor: sees to it that the links of its chain are on offer. */
+void ramie_fork_chain_expose(ramie_fork *fork);
 
 /* The `run` of a fork's job. */
 void ramie_fork_picked(ramie_job *job);
 
-/* `thread` runs a fiber. */
-RAMIE_INLINE void ramie_fork_offer(ramie_thread *thread, ramie_fork *fork, void (*fn)(void *),
-                                   void *arg)
+/* Answers the watchdog's tick, so that a worker that keeps forking does not count as stuck. Others
+ * that are ready run first, but no helper is started for its own forks. */
+RAMIE_COLD void ramie_fork_check_in(ramie_worker *worker);
+
+/* The size of the stack that a fiber or its coroutine runs on, or 0 for any other record. */
+RAMIE_INLINE size_t ramie_stack_size_of(const ramie_fiber *self)
+{
+    return self->fn ? (size_t)1 << (self->nested ? self->nested->stack : self->stack)->order : 0;
+}
+
+RAMIE_INLINE void ramie_fork_prepare(ramie_fork *fork, size_t stack_size)
 {
     fork->job.run = ramie_fork_picked;
-    fork->fn = fn;
-    fork->arg = arg;
-    fork->owner = thread->fiber;
+    fork->stack_size = stack_size;
     ramie_store(&fork->helper, 0, relaxed);
+}
+
+/* Offers a fork whose `fn` and `arg` are set. `thread` runs a fiber, which may yield here. */
+RAMIE_INLINE void ramie_fork_offer(ramie_thread *thread, ramie_fork *fork)
+{
+    /* The links of a chain are older, and must lie below it. */
+    ramie_thread_settle(thread);
+    fork->outer = NULL;
+    ramie_fork_prepare(fork, ramie_stack_size_of(thread->fiber));
     /* A fiber under a host's scheduler has no queue to leave it in. */
-    if (ramie_likely(thread->worker))
-        ramie_job_start(thread->worker, &fork->job);
-    else
+    ramie_worker *worker = thread->worker;
+    if (ramie_unlikely(!worker)) {
         ramie_fork_picked(&fork->job);
+        return;
+    }
+    ramie_job_start(worker, &fork->job);
+    if (ramie_unlikely(ramie_worker_nudged(worker)))
+        ramie_fork_check_in(worker);
 }
 
 /* Waits for a fork that was not reclaimed. Returns false if no helper could run it. */
@@ -59,9 +87,3 @@ RAMIE_INLINE bool ramie_fork_join_helper(ramie_fork *fork)
 /* Runs fn(arg) on a new fiber, passes the caller's cancellation on to it, and waits for its end.
  * Returns 0, or an error of ramie_spawn() if it never ran. */
 int ramie_run_aside(void *(*fn)(void *), void *arg, size_t stack_size);
-
-/* The size of a fiber's stack, or 0 for any other record. */
-static inline size_t ramie_stack_size_of(const ramie_fiber *fiber)
-{
-    return fiber->fn ? (size_t)1 << fiber->stack_order : 0;
-}

@@ -21,7 +21,7 @@ enum {
     /* The grain grows no faster than this from body to body, */
     GRAIN_GROWTH = 8,
     /* and stays small enough for each worker to get this many, in case the work is skewed. */
-    BODIES_PER_WORKER = 16,
+    BODIES_PER_WORKER = 8,
     /* Each body that waits gets a helper started. Beyond this many, no more work is offered. */
     MAX_HELPERS = 2 * RAMIE_MAX_WORKERS,
 };
@@ -112,8 +112,15 @@ static void run_range(runner *self, size_t begin, size_t end)
 static size_t run_halves(runner *self, size_t begin, size_t end)
 {
     loop *whole = self->loop;
-    share later = {.loop = whole, .begin = begin + (end - begin) / 2, .end = end};
-    ramie_fork_offer(ramie_this_thread(), &later.fork, help, &later);
+    share later;
+    later.fork.fn = help;
+    later.fork.arg = &later;
+    later.loop = whole;
+    later.begin = begin + (end - begin) / 2;
+    later.end = end;
+    later.total = NULL;
+    later.done = false;
+    ramie_fork_offer(ramie_this_thread(), &later.fork);
     run_range(self, begin, later.begin);
     if (ramie_likely(!ramie_fork_join_helper(&later.fork)))
         return later.begin;
@@ -171,13 +178,11 @@ static int start(loop *whole, const ramie_parallel_options *options)
     if (status < 0 || !whole->count)
         return status;
     ramie_fiber *self = ramie_self();
-    bool wants_stack = options && options->stack_size;
     if (ramie_fiber_is_stackless(self)) {
-        if (wants_stack)
+        if (whole->options.stack_size)
             return -EDEADLK;
         run_whole(whole);
-    } else if (!self->fn || whole->options.stack_size > ramie_stack_size_of(self) ||
-               (wants_stack && self->nested)) {
+    } else if (!self->fn || whole->options.stack_size > ramie_stack_size_of(self)) {
         status = ramie_run_aside(run_whole, whole, whole->options.stack_size);
     } else {
         run_whole(whole);

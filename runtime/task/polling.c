@@ -19,6 +19,8 @@ int ramie_poll_here(ramie_future *future, ramie_waker *waker, bool limited)
     ramie_fiber *self = ramie_self();
     if (ramie_fiber_is_stackless(self))
         return ramie_future_poll(future, waker);
+    /* A fork inside the poll must not join a chain of the caller's. */
+    ramie_thread_settle(ramie_this_thread());
     stand_in polling = {
         .record = {.waiter.target = &ramie_target_root,
                    .stack = self->stack,

@@ -75,6 +75,25 @@ SCENARIO(each_fiber_catches_its_own_exception)
         CHECK_EQ(thrown_by([&] { fiber.join(); }), ++id);
 }
 
+SCENARIO(exception_survives_deep_forks_that_wait_in_its_handler)
+{
+    const std::function<void(int)> descend = [&](int depth) {
+        if (depth == 0)
+            CHECK_OK(ramie_sleep(100 * RAMIE_MICROSECOND));
+        else
+            ramie::fork_join([&] { descend(depth - 1); }, [] {});
+    };
+    auto fiber = ramie::spawn([&] {
+        try {
+            throw 6;
+        } catch (int) {
+            descend(20);
+            throw;
+        }
+    });
+    CHECK_EQ(thrown_by([&] { fiber.join(); }), 6);
+}
+
 SCENARIO(join_returns_values_and_survives_a_timeout)
 {
     ramie_event go{};

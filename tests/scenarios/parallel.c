@@ -62,6 +62,101 @@ SCENARIO(either_side_may_wait_for_the_other)
     ramie_fork_join(spin_for_event, &events[2], set_event, &events[2]);
 }
 
+/* Forks nested so deep that the inner ones are only linked, and not yet queued. */
+typedef struct nest {
+    int depth;
+    void (*innermost)(void *);
+    ramie_event *event;
+    ramie_wait_group *rights;
+} nest;
+
+static void finish_right(void *argument)
+{
+    nest *self = argument;
+    ramie_wait_group_done(self->rights);
+    if (ramie_wait_group_wait(self->rights, RAMIE_NOWAIT) == 0)
+        ramie_event_set(self->event);
+}
+
+static void descend(void *argument)
+{
+    nest *self = argument, inner = *self;
+    if (inner.depth--)
+        ramie_fork_join(descend, &inner, finish_right, self);
+    else
+        self->innermost(self->event);
+}
+
+static void *generate(void *event)
+{
+    ramie_coro_yield(NULL);
+    wait_for_event(event);
+    return NULL;
+}
+
+static void wait_in_a_coroutine(void *event)
+{
+    ramie_coro *coro;
+    CHECK_OK(ramie_coro_new(&coro, generate));
+    CHECK_EQ(ramie_coro_resume(coro, event, NULL), 1);
+    CHECK_EQ(ramie_coro_resume(coro, NULL, NULL), 0);
+    CHECK_OK(ramie_coro_free(coro));
+}
+
+static int poll_tree(ramie_future *future, ramie_waker *waker)
+{
+    (void)future, (void)waker;
+    ramie_event event = {0};
+    ramie_fork_join(set_event, &event, spin_for_event, &event);
+    return 0;
+}
+
+static void fork_in_a_poll_and_spin(void *event)
+{
+    CHECK_OK(ramie_await(&(ramie_future){.poll = poll_tree}, RAMIE_FOREVER));
+    spin_for_event(event);
+}
+
+SCENARIO(no_fork_is_hidden_behind_a_wait_or_a_long_call)
+{
+    void (*const innermost[])(void *) = {wait_for_event, spin_for_event, wait_in_a_coroutine,
+                                         fork_in_a_poll_and_spin};
+    for (int round = 0; round < 12; round++) {
+        ramie_event event = {0};
+        ramie_wait_group rights = {0};
+        ramie_wait_group_add(&rights, 40);
+        descend(&(nest){40, innermost[round % 4], &event, &rights});
+        CHECK(ramie_event_is_set(&event));
+    }
+}
+
+static void rest(void *unused)
+{
+    (void)unused;
+}
+
+static void *nap_then_set(void *event)
+{
+    CHECK_OK(ramie_sleep(3 * RAMIE_MILLISECOND));
+    ramie_event_set(event);
+    return NULL;
+}
+
+static void *fork_beside_a_fiber(void *event)
+{
+    ramie_fiber *other = scenario_spawn(nap_then_set, event);
+    while (!ramie_event_is_set(event))
+        ramie_fork_join(rest, NULL, rest, NULL);
+    return scenario_join(other);
+}
+
+SCENARIO(fiber_that_forks_for_ever_starves_nobody_without_spares)
+{
+    ramie_event event = {0};
+    CHECK_OK(ramie_start(&(ramie_config){.workers = 1, .no_spares = true}));
+    scenario_join(scenario_spawn(fork_beside_a_fiber, &event));
+}
+
 static void await_cancellation(void *started)
 {
     ramie_wait_group_done(started);
