@@ -103,7 +103,7 @@ Test(stream, reads_agree_with_a_model)
         cr_assert_eq(ramie_write(peer, text + sent, size, RAMIE_NOWAIT), (ssize_t)size);
         sent += size;
         size_t skipped = rand_r(&seed) % 2 ? 0 : 1 + rand_r(&seed) % 12;
-        const char *delimiter = "abaabbababbbab" + rand_r(&seed) % 2;
+        const char *delimiter = rand_r(&seed) % 2 ? "abaabbababbb" : "baabbababbba";
         for (ssize_t expected = 0; expected >= 0;) {
             ssize_t got;
             if (skipped) {

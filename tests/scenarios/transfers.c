@@ -249,10 +249,11 @@ SCENARIO(readiness_can_be_awaited_and_selected)
 SCENARIO(a_short_read_of_a_unix_socket_is_not_the_last)
 {
     pair ends = unix_pair();
-    struct {
+    union {
         struct cmsghdr header;
-        int fd;
-    } rights = {{CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}, STDERR_FILENO};
+        char space[CMSG_SPACE(sizeof(int))];
+    } rights = {{CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&rights.header), &(int){STDERR_FILENO}, sizeof(int));
     struct msghdr message = {.msg_iov = &(struct iovec){"a", 1},
                              .msg_iovlen = 1,
                              .msg_control = &rights,
