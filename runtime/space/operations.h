@@ -21,6 +21,7 @@ typedef struct ramie_request {
     ramie_tuple **tuple, **whole; /* either or both may be NULL */
     int64_t duration;             /* for a lease: above 0 */
     ramie_lease *lease;           /* for a lease: the operation fills it */
+    bool fills_no_slot;
 } ramie_request;
 
 typedef enum ramie_settlement {
@@ -64,6 +65,10 @@ typedef struct ramie_space_operations {
                       ramie_time deadline);
     int (*take_many)(ramie_space *space, ramie_fields pattern, ramie_tuple **tuples, size_t room,
                      ramie_time deadline);
+    /* Optional, in place of `write`, for a space that keeps ramie_tuples. It takes over `tuple`,
+     * even if it fails, and its `settle` may meet ramie_shared_bytes(). */
+    int (*write_tuple)(ramie_space *space, ramie_tuple *tuple, const ramie_write_options *options,
+                       ramie_time deadline);
     /* Optional: without it, a case is ready with -ENOTSUP. */
     int (*make_case)(ramie_space *space, const ramie_request *request, ramie_case *c);
 } ramie_space_operations;

@@ -1,0 +1,71 @@
+#include "space/lane.h"
+
+void ramie_lane_free(ramie_lane *lane)
+{
+    ramie_indexes_clear(&lane->indexes);
+    ramie_log_clear(&lane->log);
+    ramie_free_lines(lane, sizeof *lane);
+}
+
+static void retire_lane(ramie_lanes *lanes, ramie_lane *lane)
+{
+    lanes->close(lane, true);
+    ramie_retire(&lane->garbage, 3 * sizeof *lane, lanes->destroy);
+}
+
+static ramie_lane *new_lane(ramie_lanes *lanes, ramie_table *table, uint64_t key, void *item,
+                            void *context)
+{
+    ramie_lane *lane = ramie_alloc_lines(sizeof *lane);
+    if (!lane)
+        return NULL;
+    *lane = (ramie_lane){.key = key, .table = table};
+    if (!ramie_log_init(&lane->log))
+        ramie_free_lines(lane, sizeof *lane);
+    else if (lanes->open(lane, item, context))
+        ramie_lane_free(lane);
+    else
+        return lane;
+    return NULL;
+}
+
+int ramie_lanes_append_slowly(ramie_lanes *lanes, ramie_table *table, uint64_t key, void *item,
+                              void *context, ramie_place *place)
+{
+    int result;
+    do {
+        ramie_lane *found = ramie_table_find(table, key);
+        if (found && (result = ramie_log_append(&found->log, (uintptr_t)item, place)) != -EPIPE)
+            return result;
+        ramie_lane *made = new_lane(lanes, table, key, item, context);
+        if (!made)
+            return -ENOMEM;
+        /* A new log has room. */
+        (void)ramie_log_append(&made->log, (uintptr_t)item, place);
+        if ((result = ramie_table_swap(table, key, found, made))) {
+            ramie_store(ramie_slot_at(*place), RAMIE_DEAD, relaxed);
+            lanes->close(made, false);
+            lanes->destroy(&made->garbage);
+        } else if (found) {
+            retire_lane(lanes, found);
+        }
+    } while (result == -EEXIST);
+    return result;
+}
+
+void ramie_lanes_keep(ramie_lanes *lanes, ramie_lane *lane)
+{
+    while (ramie_log_is_empty(&lane->log) && !ramie_exchange(&lane->kept, true, seq_cst)) {
+        uint64_t turn = ramie_fetch_add(&lanes->turn, 1, relaxed);
+        /* Acquire and release: the lane passes from one holder to the next. */
+        lane = ramie_exchange(&lanes->kept[turn % RAMIE_KEPT_LANES], lane, acq_rel);
+        if (!lane)
+            return;
+        if (ramie_log_seal(&lane->log)) {
+            if (!ramie_table_swap(lane->table, lane->key, lane, NULL))
+                retire_lane(lanes, lane);
+            return;
+        }
+        ramie_store(&lane->kept, false, seq_cst);
+    }
+}
