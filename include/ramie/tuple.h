@@ -42,7 +42,7 @@ RAMIE_API int ramie_buffer_adopt(ramie_buffer *buffer, void *data, size_t size,
                                  void (*release)(void *data));
 
 /* Bytes that a tuple shares with the buffer, where it would copy those of ramie_bytes(). The buffer
- * is adopted or comes from a slot, and the caller still frees it. */
+ * is adopted or comes from a slot, and the caller still frees it. Not for patterns or keys. */
 RAMIE_API ramie_value ramie_shared_bytes(const ramie_buffer *buffer);
 
 /* Leaves the buffer zeroed, and accepts a zeroed one. */

@@ -57,8 +57,8 @@ typedef struct ramie_buffer ramie_buffer;
 typedef struct ramie_predicate ramie_predicate;
 
 typedef struct ramie_value {
-    uint16_t kind; /* a ramie_kind */
-    uint16_t detail;
+    uint16_t kind;   /* a ramie_kind */
+    uint16_t detail; /* in a value that is no pattern it is copied along, and otherwise ignored */
     uint32_t size;
     union {
         int64_t integer;

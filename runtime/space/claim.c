@@ -1,7 +1,5 @@
 #include "space/claim.h"
 
-#include "sys/clock.h"
-
 static void finish_offer(ramie_engine *engine, ramie_place place, ramie_offer *offer)
 {
     ramie_seeker *taker = offer->taker;

@@ -1,10 +1,10 @@
 #include "space/engine.h"
 
+#include "sched/host.h"
 #include "space/audience.h"
 #include "space/claim.h"
 #include "space/survey.h"
 #include "space/term.h"
-#include "sys/clock.h"
 #include "sys/syscall.h"
 
 #include <sys/random.h>
@@ -101,9 +101,10 @@ int ramie_engine_new(ramie_engine **result, const ramie_space_options *options)
         ramie_free_lines(engine, sizeof *engine);
         return error;
     }
-    /* Before the kernel has random bytes to give, the clock and the address must do. */
-    uint64_t random[2] = {(uint64_t)ramie_clock(), (uintptr_t)engine};
-    (void)ramie_syscall(getrandom, random, sizeof random, GRND_NONBLOCK);
+    /* A simulation must repeat. Else, until the kernel has random bytes, the clock must do. */
+    uint64_t random[2] = {(uint64_t)ramie_now(), ramie_this_thread()->random};
+    if (!ramie_host_isolated())
+        (void)ramie_syscall(getrandom, random, sizeof random, GRND_NONBLOCK);
     engine->seed = ramie_hash_word(random[0], random[1]);
     /* So an id that outlives its space, in a client of a server, means nothing to the next. */
     atomic_init(&engine->last_id, ramie_hash_word(random[1], random[0]) >> 12);

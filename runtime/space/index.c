@@ -6,7 +6,6 @@
 
 #include "space/claim.h"
 #include "space/query.h"
-#include "sys/clock.h"
 
 enum {
     SPARE_ENTRIES = 24,
@@ -65,7 +64,7 @@ static ramie_index *new_index(uint64_t shape, bool is_wide, ramie_census census)
                            .capacity = (uint32_t)capacity,
                            .mask = UINT32_MAX >> __builtin_clz((uint32_t)(capacity + capacity / 4)),
                            .is_wide = is_wide,
-                           .checked_at = ramie_clock(),
+                           .checked_at = ramie_now(),
                            .patience = (int64_t)(census.chunks - census.chunks / 4 + SPARE_CHUNKS)};
     if (!(index->entries = ramie_alloc_zeroed(array_bytes(index)))) {
         ramie_free_lines(index, sizeof *index);

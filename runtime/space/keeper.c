@@ -5,7 +5,6 @@
 #include "sched/runtime.h"
 #include "sched/wait.h"
 #include "space/term.h"
-#include "sys/clock.h"
 
 /* A term's news. */
 enum {
@@ -88,7 +87,7 @@ static void read_news(ramie_keeper *keeper, ramie_wheel *wheel)
 /* Returns how many were due. */
 static unsigned end_due_terms(ramie_keeper *keeper, ramie_wheel *wheel)
 {
-    ramie_time now = ramie_clock();
+    ramie_time now = ramie_now();
     unsigned count = 0;
     for (ramie_wheel_entry *entry; count < TERMS_A_RUN && (entry = ramie_wheel_pop(wheel, now));
          count++) {
@@ -121,7 +120,7 @@ static void set_alarm(ramie_keeper *keeper, ramie_time deadline)
         keeper->timing = ramie_engine_retain(engine_of(keeper));
         keeper->alarm_at = deadline;
         ramie_waiter_open(&keeper->alarm, 0);
-        /* It cannot fail on a worker. */
+        /* It cannot fail while the job holds the runtime. */
         (void)ramie_timer_start(&keeper->timer, &keeper->alarm, deadline);
     }
     ramie_store(&keeper->due, keeper->timing ? keeper->alarm_at : RAMIE_FOREVER, seq_cst);

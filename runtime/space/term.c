@@ -3,7 +3,6 @@
 #include "space/term.h"
 
 #include "space/claim.h"
-#include "sys/clock.h"
 
 static ramie_time after(ramie_time now, int64_t duration)
 {
@@ -32,7 +31,7 @@ int ramie_term_new(ramie_engine *engine, int64_t duration, bool is_lease, ramie_
         return error ? error : -ENOMEM;
     *term = (ramie_term){.id = ramie_term_next_id(engine),
                          .deadline =
-                             duration == RAMIE_FOREVER ? duration : after(ramie_clock(), duration),
+                             duration == RAMIE_FOREVER ? duration : after(ramie_now(), duration),
                          .is_lease = is_lease};
     if ((error = ramie_table_swap(&engine->terms, ramie_table_spread(term->id), NULL, term)))
         ramie_term_destroy(&term->garbage);
@@ -65,7 +64,7 @@ static bool end_if_due(ramie_term *term)
     ramie_time deadline = ramie_load(&term->deadline, seq_cst);
     if (deadline == RAMIE_FOREVER)
         return false;
-    for (ramie_time now = ramie_clock(); deadline != RAMIE_ENDED && deadline <= now;) {
+    for (ramie_time now = ramie_now(); deadline != RAMIE_ENDED && deadline <= now;) {
         if (ramie_cas(&term->deadline, &deadline, RAMIE_ENDED, seq_cst))
             return true;
     }
@@ -135,7 +134,7 @@ ramie_place ramie_term_end_lease(ramie_engine *engine, ramie_id id)
 int ramie_term_renew(ramie_engine *engine, ramie_id id, int64_t duration)
 {
     ramie_term *term = running(engine, id);
-    ramie_time deadline = after(ramie_clock(), duration);
+    ramie_time deadline = after(ramie_now(), duration);
     ramie_time before = term ? move_deadline(term, deadline) : RAMIE_ENDED;
     /* The keeper learns of a later deadline when the earlier one comes. */
     if (deadline < before)
