@@ -228,8 +228,7 @@ RAMIE_INLINE bool enter_quickly(ramie_chan *chan, const void *item)
 {
     const ramie_thread *thread = ramie_this_thread();
     return ramie_likely(item && thread->fiber && !ramie_load(&thread->fiber->cancelled, relaxed) &&
-                        !(thread->worker && ramie_worker_nudged(thread->worker)) &&
-                        ramie_batching_try(&chan->lock));
+                        ramie_thread_may_go_on(thread) && ramie_batching_try(&chan->lock));
 }
 
 int ramie_chan_send(ramie_chan *chan, const void *item, ramie_time deadline)

@@ -34,5 +34,13 @@ RAMIE_INLINE void ramie_claims_complete(const ramie_claims *claims, int result)
     }
 }
 
+/* Begins a lock that cannot be cancelled. A host may switch here, so that a simulation tries other
+ * orders of locking. */
+RAMIE_INLINE void ramie_lock_enter(void)
+{
+    if (ramie_unlikely(ramie_this_thread()->host))
+        ramie_host_checkpoint();
+}
+
 /* Declares the private form of a public struct that callers embed as opaque words. */
 #define RAMIE_OVERLAY __attribute__((may_alias))

@@ -152,6 +152,7 @@ static __attribute__((noinline)) int lock_contended(mutex_state *mutex, ramie_fi
 
 static __attribute__((noinline)) void lock_or_die(mutex_state *mutex)
 {
+    ramie_lock_enter();
     ramie_fiber *self = ramie_self();
     if (lock_contended(mutex, self, RAMIE_FOREVER, 0))
         ramie_panic("ramie_mutex_lock: the caller holds the mutex already");
@@ -159,8 +160,9 @@ static __attribute__((noinline)) void lock_or_die(mutex_state *mutex)
 
 void ramie_mutex_lock(ramie_mutex *mutex)
 {
-    ramie_fiber *self = ramie_this_thread()->fiber;
-    if (ramie_unlikely(!self || !seize((mutex_state *)mutex, (uintptr_t)self)))
+    const ramie_thread *thread = ramie_this_thread();
+    ramie_fiber *self = thread->fiber;
+    if (ramie_unlikely(!self || thread->host || !seize((mutex_state *)mutex, (uintptr_t)self)))
         lock_or_die((mutex_state *)mutex);
 }
 

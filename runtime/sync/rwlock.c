@@ -33,6 +33,7 @@ static const ramie_rule writing = RAMIE_RULE("write lock", add_writer);
 
 void ramie_rwlock_read_lock(ramie_rwlock *lock)
 {
+    ramie_lock_enter();
     (void)ramie_monitor_wait(lock, &reading, 0, RAMIE_FOREVER, 0);
 }
 
@@ -54,6 +55,7 @@ RAMIE_INLINE bool try_write(ramie_rwlock *lock)
 
 void ramie_rwlock_write_lock(ramie_rwlock *lock)
 {
+    ramie_lock_enter();
     if (try_write(lock))
         return;
     ramie_shield_begin();

@@ -35,6 +35,8 @@ enum {
     DESCRIPTOR,
     JOIN,
     FUTURE,
+    TAKE,
+    READ,
     EVENT,
     PERMIT,
     GROUP,
@@ -52,6 +54,8 @@ static struct {
     ramie_fiber *fiber;
     void *joined;
     ramie_promise *promise;
+    ramie_space *space;
+    int64_t taken, read;
     ramie_event event;
     ramie_semaphore semaphore;
     ramie_wait_group group;
@@ -69,6 +73,7 @@ static void block_all(void)
     CHECK_OK(pipe(all.pipe));
     all.fiber = scenario_spawn(park, &all);
     CHECK_OK(ramie_promise_new(&all.promise));
+    CHECK_OK(ramie_space_new(&all.space));
     ramie_wait_group_add(&all.group, 1);
     ramie_mutex_lock(&all.mutex);
     ramie_rwlock_write_lock(&all.for_reader);
@@ -79,6 +84,8 @@ static void block_all(void)
     all.cases[DESCRIPTOR] = ramie_case_fd(all.pipe[0], POLLIN);
     all.cases[JOIN] = ramie_case_join(all.fiber, &all.joined);
     all.cases[FUTURE] = ramie_case_future(ramie_promise_future(all.promise));
+    all.cases[TAKE] = ramie_case_take(all.space, RAMIE_TUPLE("take", &all.taken));
+    all.cases[READ] = ramie_case_read(all.space, RAMIE_TUPLE("read", &all.read));
     all.cases[EVENT] = ramie_case_event(&all.event);
     all.cases[PERMIT] = ramie_case_acquire(&all.semaphore, 1);
     all.cases[GROUP] = ramie_case_wait_group(&all.group);
@@ -105,6 +112,11 @@ static void unblock(int kind)
         break;
     case FUTURE:
         CHECK_OK(ramie_promise_complete(all.promise, 0, NULL));
+        break;
+    case TAKE:
+    case READ:
+        CHECK(ramie_space_write(all.space, RAMIE_TUPLE(kind == TAKE ? "take" : "read", 4),
+                                RAMIE_FOREVER) >= 0);
         break;
     case EVENT:
         ramie_event_set(&all.event);
@@ -135,6 +147,9 @@ static void check_and_free_all(int winner)
     CHECK_EQ(all.received, winner == RECEIVE ? 9 : 0);
     CHECK_EQ(ramie_chan_length(all.in), winner != RECEIVE);
     CHECK_EQ(ramie_chan_length(all.out), winner == SEND);
+    CHECK_EQ(all.taken, winner == TAKE ? 4 : 0);
+    CHECK_EQ(all.read, winner == READ ? 4 : 0);
+    CHECK_EQ(ramie_space_count(all.space, RAMIE_TUPLE(RAMIE_ANY, 4)), winner == TAKE ? 1 : 2);
     CHECK_EQ(ramie_semaphore_available(&all.semaphore), winner != PERMIT);
     CHECK_EQ(ramie_mutex_try_lock(&all.mutex), winner != MUTEX);
     CHECK_EQ(ramie_rwlock_write_lock_until(&all.for_reader, RAMIE_NOWAIT) == 0, winner != READER);
@@ -142,6 +157,9 @@ static void check_and_free_all(int winner)
     CHECK((winner == JOIN ? all.joined : scenario_join(all.fiber)) == &all);
     if (winner >= 0)
         CHECK_EQ(all.cases[winner].result, winner == DESCRIPTOR ? POLLIN : 0);
+    ramie_case_free(&all.cases[TAKE]);
+    ramie_case_free(&all.cases[READ]);
+    ramie_space_free(all.space);
     ramie_promise_free(all.promise);
     ramie_chan_free(all.in);
     ramie_chan_free(all.out);
@@ -175,8 +193,10 @@ SCENARIO(a_task_can_race_the_same_cases)
         block_all();
         ramie_future_slot slots[KINDS], race;
         ramie_future *futures[KINDS];
-        for (int i = 0; i < KINDS; i++)
+        for (int i = 0; i < KINDS; i++) {
             futures[i] = ramie_future_case(&slots[i], all.cases[i]);
+            all.cases[i] = (ramie_case){0};
+        }
         ramie_task *task;
         int winner;
         CHECK_OK(ramie_task_spawn(&task, ramie_future_race(&race, futures, KINDS)));
