@@ -126,6 +126,21 @@ typedef struct ramie_try {
     ramie_time deadline;
 } ramie_try;
 
+/* ramie_wait_case() of an edge, inline: returns into frames from before a switch are mispredicted,
+ * so one less is worth having. Returns 0 if it is time to try again, or an error. */
+RAMIE_INLINE int ramie_handle_await(const ramie_try *try, ramie_direction direction)
+{
+    ramie_fiber *self = ramie_self();
+    ramie_case edge = ramie_watch_case(try->watch, direction, try->seen);
+    ramie_wait_open(self, &edge, RAMIE_WAIT_CANCELLABLE);
+    int result = edge.kind->arm(&edge);
+    if (ramie_likely(!result))
+        result = ramie_wait_park(self, &edge, try->deadline);
+    else if (!ramie_waiter_claim(edge.waiter, RAMIE_RETRY)) /* a canceller owes a wake */
+        ramie_wait_block(self, &(ramie_wait){.waiter = edge.waiter}, RAMIE_FOREVER, false);
+    return result == RAMIE_PENDING ? 0 : result;
+}
+
 /* Calls `attempt` until it returns something other than -EAGAIN, with a wait for an edge between
  * calls. The caller has been through ramie_wait_enter(). */
 RAMIE_INLINE long ramie_handle_retry(ramie_io io, ramie_direction direction,
@@ -144,8 +159,7 @@ RAMIE_INLINE long ramie_handle_retry(ramie_io io, ramie_direction direction,
         if (try.last)
             return -ETIMEDOUT;
 
-        ramie_case edge = ramie_watch_case(try.watch, direction, try.seen);
-        int error = ramie_wait_case(&edge, deadline, RAMIE_WAIT_CANCELLABLE);
+        int error = ramie_handle_await(&try, direction);
         try.last = error == -ETIMEDOUT;
         if (error && !try.last)
             return error;
