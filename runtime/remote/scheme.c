@@ -1,6 +1,7 @@
 #include "remote/scheme.h"
 
-#include "remote/service.h"
+#include "remote/client.h"
+#include "remote/session.h"
 
 enum {
     RAMIE_PORT = 7647
@@ -9,8 +10,8 @@ enum {
 static const int64_t default_patience = 10 * RAMIE_SECOND;
 
 static const ramie_scheme schemes[] = {
-    {"ramie", RAMIE_PORT, NULL, NULL},
-    {"unix", 0, NULL, NULL},
+    {"ramie", RAMIE_PORT, ramie_client_connect, &ramie_resp_protocol},
+    {"unix", 0, ramie_client_connect, &ramie_resp_protocol},
 };
 
 int ramie_scheme_find(const char *text, ramie_url *url, const ramie_scheme **scheme,

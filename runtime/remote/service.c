@@ -2,12 +2,15 @@
  * and a socket is bound beyond loopback only if that guard exists. */
 #include "remote/service.h"
 
+#include "remote/resp.h"
 #include "remote/scheme.h"
+#include "space/operations.h"
 #include "sys/memory.h"
 #include "sys/syscall.h"
 
 #include <fcntl.h>
 #include <netinet/tcp.h>
+#include <stdlib.h>
 
 enum {
     /* Refused clients that are being told so; more are just disconnected. */
@@ -23,7 +26,7 @@ static bool count_in(_Atomic size_t *counter, size_t amount, size_t limit)
 {
     size_t used = ramie_load(counter, relaxed);
     do
-        if (amount > limit - used)
+        if (used > limit || amount > limit - used)
             return false;
     while (!ramie_cas(counter, &used, used + amount, relaxed));
     return true;
@@ -171,8 +174,7 @@ static int bind_endpoint(ramie_endpoint *endpoint, ramie_io *listeners, ramie_pr
 {
     ramie_url *url = &endpoint->url;
     ramie_url_text(url, endpoint->text);
-    if (*url->user || *url->password || *url->query ||
-        (!ramie_url_is_unix(url) && *url->path && strcmp(url->path, "/") != 0))
+    if (!ramie_url_is_bare(url))
         return ramie_fail(problem, -EINVAL, "a URL to serve has no password, path or query");
     ramie_address addresses[RAMIE_MAX_ADDRESSES];
     int count = ramie_url_resolve(url, addresses, RAMIE_FOREVER);
@@ -278,6 +280,11 @@ int ramie_service_new(ramie_service **service, ramie_space *space,
     if (!made)
         return ramie_fail(problem, -ENOMEM, "out of memory");
     made->space = space;
+    made->is_relay = !space->operations->make_case;
+    if (!made->is_relay) {
+        arc4random_buf(&made->id_mask, sizeof made->id_mask);
+        made->id_mask >>= 64 - RAMIE_ID_BITS;
+    }
     made->options = (ramie_service_options){
         .max_connections = or_default(given.max_connections, RAMIE_DEFAULT_MAX_CONNECTIONS),
         .max_frame = or_default(given.max_frame, RAMIE_DEFAULT_MAX_FRAME),

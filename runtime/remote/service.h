@@ -42,6 +42,10 @@ struct ramie_service {
     ramie_service_options options; /* every limit is filled in, and the strings are NULL */
     ramie_token token;
     _Atomic bool draining;
+    bool is_relay; /* the space is a connected one */
+    /* Ids cross the network xored with this, so that one from before a restart names nothing. It is
+     * 0 for a relay, whose space outlives it. */
+    uint64_t id_mask;
 
     /* The rest is the service's. */
     _Atomic size_t connections, refusals, buffered, waits;
@@ -54,7 +58,13 @@ struct ramie_service {
 bool ramie_service_reserve(ramie_service *service, size_t size);
 void ramie_service_unreserve(ramie_service *service, size_t size);
 
-/* The same for one of `max_waits`. */
+/* Whether replies, which cannot be refused once made, have taken the count beyond the limit. */
+static inline bool ramie_service_is_overdrawn(ramie_service *service)
+{
+    return ramie_load(&service->buffered, relaxed) > service->options.max_buffered;
+}
+
+/* Likewise counts one of `max_waits`. */
 bool ramie_service_begin_wait(ramie_service *service);
 void ramie_service_end_wait(ramie_service *service);
 

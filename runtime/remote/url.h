@@ -40,3 +40,10 @@ static inline bool ramie_url_is_unix(const ramie_url *url)
 {
     return strcmp(url->scheme, "unix") == 0;
 }
+
+/* Whether it says where a server is, and nothing more. */
+static inline bool ramie_url_is_bare(const ramie_url *url)
+{
+    return !*url->user && !*url->password && !*url->query &&
+           (ramie_url_is_unix(url) || !*url->path || strcmp(url->path, "/") == 0);
+}
