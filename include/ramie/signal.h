@@ -13,7 +13,7 @@ typedef struct ramie_signals ramie_signals;
 #define RAMIE_MAX_SIGNAL_SETS 64
 
 /* Catches the signals from now on, in place of their present actions. Every open set that names a
- * signal gets it. Some thread of the host's must have it unblocked. Returns -EINVAL for one that
+ * signal gets it. Some thread must have it unblocked. Returns -EINVAL for one that
  * cannot be caught or that reports a fault, and -EMFILE past RAMIE_MAX_SIGNAL_SETS. */
 RAMIE_API int ramie_signals_open(ramie_signals **signals, const int *numbers, size_t count);
 
