@@ -8,6 +8,7 @@
  * metric: cluster ns/index
  * scaling: 0.55
  * metric: small ns/index
+ * flags: -O3
  */
 #include "../harness/fibers.h"
 #include "../kernels/loops.h"
@@ -53,5 +54,6 @@ static void *workload(void *size)
 
 int main(int argc, char **argv)
 {
+    bench_confine();
     return bench_main(argc, argv, workload);
 }

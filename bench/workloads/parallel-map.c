@@ -40,5 +40,6 @@ static void *workload(void *size)
 
 int main(int argc, char **argv)
 {
+    bench_confine();
     return bench_main(argc, argv, workload);
 }

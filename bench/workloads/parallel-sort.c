@@ -4,6 +4,7 @@
  * metric: even ns/number
  * scaling: 0.55
  * metric: skewed ns/number
+ * flags: -O3
  */
 #include "../harness/fibers.h"
 #include "../kernels/sorts.h"
@@ -21,5 +22,6 @@ static void *workload(void *size)
 
 int main(int argc, char **argv)
 {
+    bench_confine();
     return bench_main(argc, argv, workload);
 }

@@ -83,7 +83,11 @@ typedef struct ramie_future_slot {
 /* Any case of select, such as ramie_case_join(). Its result is the case's, or -ENOMEM. The future
  * takes over a case that holds a copy of a pattern, and frees that as it ends. What else the case
  * points to must last until then. */
-RAMIE_API ramie_future *ramie_future_case(ramie_future_slot *slot, ramie_case wait);
+RAMIE_API ramie_future *ramie_future_case_at(ramie_future_slot *slot, const ramie_case *wait);
+static inline ramie_future *ramie_future_case(ramie_future_slot *slot, ramie_case wait)
+{
+    return ramie_future_case_at(slot, &wait);
+}
 
 /* Gives 0 once `time` has come, and never earlier. */
 RAMIE_API ramie_future *ramie_future_sleep_until(ramie_future_slot *slot, ramie_time time);

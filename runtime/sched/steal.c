@@ -9,8 +9,9 @@
 enum {
     FEWEST = 8,
     MOST = 4096,
-    THEFT_NS = 2000,   /* what a theft costs */
-    JOB_NS = 700,      /* and each job in it */
+    THEFT_NS = 2000, /* what a theft costs */
+    JOB_NS = 700,    /* and each job in it */
+    MOST_CREDIT_NS = 20000,
     PATIENCE_NS = 3000 /* that a victim has to reach its `next` job */
 };
 
@@ -120,7 +121,10 @@ bool ramie_steal_was_futile(ramie_worker *thief, ramie_time now)
     if (!thievery->stolen)
         return false;
     int64_t took = now - thievery->stolen_at;
-    bool futile = took < THEFT_NS + (int64_t)thievery->stolen * JOB_NS;
+    /* Parallel loops end in scraps, so good thefts pay for a few futile ones. */
+    int64_t balance = thievery->credit + took - THEFT_NS - (int64_t)thievery->stolen * JOB_NS;
+    bool futile = balance < 0;
+    thievery->credit = futile ? 0 : balance < MOST_CREDIT_NS ? balance : MOST_CREDIT_NS;
     thievery->stolen = 0;
     thievery->spins = !futile;
     if (futile) {

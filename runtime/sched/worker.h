@@ -67,7 +67,7 @@ typedef struct ramie_worker {
     struct ramie_thievery {
         ramie_time stolen_at;
         uint32_t stolen, limit;
-        int64_t doze;
+        int64_t doze, credit;
         bool spins;
     } thievery;
     ramie_fiber root; /* the thread's own stack, where all that is slow or rare happens */

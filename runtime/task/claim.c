@@ -5,8 +5,6 @@
 
 #include "task/polling.h"
 
-#include <string.h>
-
 typedef struct timing {
     ramie_time deadline;
     ramie_timer timer;
@@ -41,15 +39,13 @@ ramie_claim *ramie_claim_new(ramie_case *borrowed, uint32_t count, ramie_time de
     ramie_claim *claim = ramie_alloc(size_for(owned, timed));
     if (!claim)
         return NULL;
-    *claim = (ramie_claim){
-        .wait = {.waiter = &claim->waiter,
-                 .cases = borrowed ? borrowed : claim->cases,
-                 .count = count},
-        .owned = owned,
-        .timed = timed,
-    };
+    /* Field by field: compilers clear a struct of this size with a slow string instruction. */
     ramie_waiter_init(&claim->waiter, &target);
-    memset(claim->cases, 0, owned * sizeof(ramie_case));
+    claim->wait = (ramie_wait){
+        .waiter = &claim->waiter, .cases = borrowed ? borrowed : claim->cases, .count = count};
+    claim->owned = owned;
+    claim->timed = timed;
+    claim->pending = false;
     if (timed)
         timing_of(claim)->deadline = deadline;
     return claim;
@@ -79,12 +75,16 @@ static int abandon(ramie_claim *claim, int otherwise)
 static int start(ramie_claim *claim, ramie_waker *waker)
 {
     ramie_time deadline = claim->timed ? timing_of(claim)->deadline : RAMIE_FOREVER;
-    if (claim->timed && deadline <= ramie_now())
-        deadline = RAMIE_NOWAIT;
-    atomic_init(&claim->bell.listener, NULL);
+    /* With cases, a deadline that has passed is rare, and the timer finds that out soon enough. */
+    if (claim->timed && !claim->wait.count && deadline <= ramie_now())
+        return -ETIMEDOUT;
+    /* Relaxed: arming publishes it. */
+    ramie_store(&claim->bell.listener, ramie_waker_clone(waker), relaxed);
     int index = ramie_wait_start(&claim->wait, deadline);
-    if (index != RAMIE_PENDING)
+    if (index != RAMIE_PENDING) {
+        ramie_waker_release(waker);
         return index;
+    }
 
     claim->pending = true;
     if (claim->timed) {
@@ -94,8 +94,6 @@ static int start(ramie_claim *claim, ramie_waker *waker)
             return abandon(claim, status);
         }
     }
-    if (!ramie_bell_listen(&claim->bell, waker))
-        ramie_waker_wake(waker);
     return RAMIE_PENDING;
 }
 
@@ -105,7 +103,7 @@ int ramie_claim_poll(ramie_claim *claim, ramie_waker *waker)
         return waker ? start(claim, waker) : -ECANCELED;
     if (!waker)
         withdraw(claim);
-    else if (ramie_bell_listen(&claim->bell, waker))
+    else if (!ramie_bell_has_rung(&claim->bell) && ramie_bell_listen(&claim->bell, waker))
         return RAMIE_PENDING;
 
     if (claim->timed)
@@ -120,8 +118,8 @@ int ramie_claim_poll(ramie_claim *claim, ramie_waker *waker)
 /* ---- The futures that are one wait ---- */
 
 /* Polls the slot's claim, which it makes first, and frees it at its end. */
-static int poll_own_claim(ramie_future_slot *slot, ramie_waker *waker, ramie_case *c,
-                          ramie_time deadline)
+RAMIE_INLINE int poll_own_claim(ramie_future_slot *slot, ramie_waker *waker, ramie_case *c,
+                                ramie_time deadline)
 {
     if (!slot->claim) {
         if (!waker)
@@ -156,13 +154,19 @@ int ramie_future_poll_case(ramie_future *future, ramie_waker *waker)
     return result;
 }
 
-ramie_future *ramie_future_case(ramie_future_slot *slot, ramie_case wait)
+ramie_future *ramie_future_case_at(ramie_future_slot *slot, const ramie_case *wait)
 {
-    int status = wait.kind && wait.kind->keep ? wait.kind->keep(&wait) : 0;
-    *slot = (ramie_future_slot){
-        .future = {.poll = ramie_future_poll_case, .result = status, .ended = status < 0},
-        .as.wait = wait,
-    };
+    /* Field by field: a wider load would stall on the stores that have just made the case. */
+    const volatile ramie_case *made = wait;
+    ramie_case *c = &slot->as.wait;
+    c->detail = made->detail;
+    c->kind = made->kind;
+    c->object = made->object;
+    c->data = made->data;
+    slot->claim = NULL;
+    int status = c->kind && c->kind->keep ? c->kind->keep(c) : 0;
+    slot->future =
+        (ramie_future){.poll = ramie_future_poll_case, .result = status, .ended = status < 0};
     return &slot->future;
 }
 
@@ -177,6 +181,8 @@ int ramie_future_poll_sleep(ramie_future *future, ramie_waker *waker)
 
 ramie_future *ramie_future_sleep_until(ramie_future_slot *slot, ramie_time time)
 {
-    *slot = (ramie_future_slot){.future.poll = ramie_future_poll_sleep, .as.time = time};
+    slot->future = (ramie_future){.poll = ramie_future_poll_sleep};
+    slot->claim = NULL;
+    slot->as.time = time;
     return &slot->future;
 }

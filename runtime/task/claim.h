@@ -15,8 +15,8 @@ typedef struct ramie_claim {
     ramie_case cases[];
 } ramie_claim;
 
-/* A wait on `count` cases: those at `borrowed` or, if that is NULL, the claim's own, which are
- * zeroed. Returns NULL when memory runs out. */
+/* A wait on `count` cases: those at `borrowed` or, if that is NULL, the claim's own, which the
+ * caller fills in. Returns NULL when memory runs out. */
 ramie_claim *ramie_claim_new(ramie_case *borrowed, uint32_t count, ramie_time deadline);
 
 /* Polls it, or with no waker withdraws it. Returns RAMIE_PENDING; or else the index of the case

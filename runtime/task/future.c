@@ -1,23 +1,9 @@
 /* Polling, and the futures that need no wait of their own. */
-#include "sys/base.h"
-
-#include <ramie/future.h>
+#include "task/polling.h"
 
 int ramie_future_poll(ramie_future *future, ramie_waker *waker)
 {
-    if (ramie_unlikely(!future))
-        return -EINVAL;
-    if (future->ended)
-        return future->result;
-    int result = ramie_likely(future->poll) ? future->poll(future, waker) : -EINVAL;
-    if (result == RAMIE_PENDING) {
-        if (waker)
-            return result;
-        result = -ECANCELED;
-    }
-    future->result = result;
-    future->ended = true;
-    return result;
+    return ramie_likely(future) ? ramie_future_advance(future, waker) : -EINVAL;
 }
 
 void ramie_steps_lost(void)

@@ -42,7 +42,7 @@ static walk walk_begin(ramie_future_slot *slot, ramie_waker *waker, size_t first
         slot->as.group.roster = ramie_roster_new(count);
     if (slot->as.group.roster)
         ramie_roster_listen(slot->as.group.roster, waker);
-    return (walk){slot->as.group.roster, waker, waker, count, count, first + count - 1};
+    return (walk){slot->as.group.roster, waker, waker, count, count, first - 1};
 }
 
 /* Moves `index` to the next member, and sets the `waker` to poll it with. */
@@ -55,15 +55,18 @@ static bool walk_on(walk *at)
     if (!at->left)
         return false;
     at->left--;
-    at->index = (at->index + 1) % at->count;
+    at->index = at->index + 1 < at->count ? at->index + 1 : 0;
     return true;
 }
 
 static void end_members(ramie_future_slot *slot)
 {
-    for (size_t i = 0; i < slot->as.group.count; i++)
-        ramie_future_poll(members_of(slot)[i], NULL);
-    ramie_roster_free(slot->as.group.roster);
+    for (size_t i = 0; i < slot->as.group.count; i++) {
+        if (members_of(slot)[i])
+            ramie_future_advance(members_of(slot)[i], NULL);
+    }
+    if (slot->as.group.roster)
+        ramie_roster_free(slot->as.group.roster);
 }
 
 static int refuse(ramie_future *future, ramie_waker *waker)
@@ -79,10 +82,10 @@ static ramie_future *make_group(ramie_future_slot *slot, int (*poll)(ramie_futur
     bool valid = futures || !count;
     for (size_t i = 0; futures && i < count; i++)
         valid = valid && futures[i];
-    *slot = (ramie_future_slot){
-        .future.poll = valid ? poll : refuse,
-        .as.group = {.futures = futures, .count = futures ? count : 0, .deadline = RAMIE_FOREVER},
-    };
+    slot->future = (ramie_future){.poll = valid ? poll : refuse};
+    slot->claim = NULL;
+    slot->as.group = (__typeof__(slot->as.group)){
+        .futures = futures, .count = futures ? count : 0, .deadline = RAMIE_FOREVER};
     return &slot->future;
 }
 
@@ -147,8 +150,7 @@ static int make_claim(ramie_future_slot *slot)
         return -ENOMEM;
     while (count--) {
         ramie_future_slot *member = as_plain(members_of(slot)[count], ramie_future_poll_case);
-        if (member)
-            slot->claim->cases[count] = member->as.wait;
+        slot->claim->cases[count] = member ? member->as.wait : (ramie_case){0};
     }
     return RAMIE_PENDING;
 }
@@ -191,23 +193,37 @@ static int poll_others(ramie_future_slot *slot, ramie_waker *waker)
     return RAMIE_PENDING;
 }
 
+/* A race's `step`. */
+enum {
+    UNPOLLED,
+    ONLY_WAITS,
+    MIXED
+};
+
 static int advance(ramie_future_slot *slot, ramie_waker *waker)
 {
+    bool first = slot->future.step == UNPOLLED;
+    if (first) {
+        slot->future.step = ONLY_WAITS;
+        for (size_t i = 0; i < slot->as.group.count; i++) {
+            if (!is_plain_wait(members_of(slot)[i]))
+                slot->future.step = MIXED;
+        }
+    }
     /* A wait that has been decided comes first, or another member might take effect as well. */
     bool decided = slot->claim && ramie_bell_has_rung(&slot->claim->bell);
     int outcome = decided ? poll_claim(slot, waker) : RAMIE_PENDING;
-    if (outcome == RAMIE_PENDING)
+    if (outcome == RAMIE_PENDING && slot->future.step == MIXED)
         outcome = poll_others(slot, waker);
-    if (outcome == RAMIE_PENDING && !slot->future.step)
+    if (outcome == RAMIE_PENDING && first)
         outcome = make_claim(slot);
-    slot->future.step = 1;
     return outcome == RAMIE_PENDING && slot->claim && !decided ? poll_claim(slot, waker) : outcome;
 }
 
 static int poll_race(ramie_future *future, ramie_waker *waker)
 {
     ramie_future_slot *slot = (ramie_future_slot *)future;
-    if (waker && !future->step && ramie_poll_gives_way(waker))
+    if (waker && future->step == UNPOLLED && ramie_poll_gives_way(waker))
         return RAMIE_PENDING;
     int outcome = waker ? advance(slot, waker) : -ECANCELED;
     if (outcome == RAMIE_PENDING)

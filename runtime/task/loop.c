@@ -9,7 +9,6 @@
 #include "task/loop.h"
 
 #include "sched/runtime.h"
-#include "sys/clock.h"
 #include "task/fork.h"
 
 #include <string.h>
@@ -71,7 +70,7 @@ static bool goes_on(runner *self)
 
 static void adapt_grain(runner *self, size_t done)
 {
-    ramie_time now = ramie_clock();
+    ramie_time now = ramie_now();
     double growth = BODY_NANOSECONDS / (double)(now - self->since + 1);
     double grain = (double)done * (growth < GRAIN_GROWTH ? growth : GRAIN_GROWTH) + 1;
     self->grain = grain < (double)self->loop->max_grain ? (size_t)grain : self->loop->max_grain;
@@ -130,7 +129,7 @@ static size_t run_halves(runner *self, size_t begin, size_t end)
             whole->reduction->combine(whole->arg, self->total, later.total);
         ramie_free_lines(later.total, whole->reduction->size);
     }
-    self->since = ramie_clock();
+    self->since = ramie_now();
     return later.done ? end : later.begin;
 }
 
@@ -141,7 +140,7 @@ static bool run(loop *whole, size_t begin, size_t end, void *total)
     if (!ramie_scratch_new(&whole->options, &self.scratch))
         return false;
     self.grain = whole->options.grain ? whole->options.grain : 1;
-    self.since = ramie_clock();
+    self.since = ramie_now();
     run_range(&self, begin, end);
     ramie_free(self.scratch, whole->options.scratch_size);
     return true;
@@ -165,8 +164,8 @@ static void help(void *argument)
 static void *run_whole(void *argument)
 {
     loop *whole = argument;
-    size_t workers = ramie_load(&ramie_crew.workers, relaxed);
-    whole->max_grain = whole->count / (BODIES_PER_WORKER * (workers ? workers : 1)) + 1;
+    size_t workers = ramie_this_thread()->worker ? ramie_load(&ramie_crew.workers, relaxed) : 1;
+    whole->max_grain = whole->count / (BODIES_PER_WORKER * workers) + 1;
     if (!run(whole, 0, whole->count, whole->result))
         fail(whole, -ENOMEM);
     return NULL;

@@ -2,18 +2,6 @@
  * and a stand-in for the caller's own record anywhere else. */
 #include "task/polling.h"
 
-#include "sched/worker.h"
-
-/* The waits that a stand-in's poll may begin. A task goes by the watchdog's tick instead. */
-enum {
-    BUDGET = 1024
-};
-
-typedef struct stand_in {
-    ramie_fiber record;
-    uint64_t budget;
-} stand_in;
-
 int ramie_poll_here(ramie_future *future, ramie_waker *waker, bool limited)
 {
     ramie_fiber *self = ramie_self();
@@ -21,11 +9,11 @@ int ramie_poll_here(ramie_future *future, ramie_waker *waker, bool limited)
         return ramie_future_poll(future, waker);
     /* A fork inside the poll must not join a chain of the caller's. */
     ramie_thread_settle(ramie_this_thread());
-    stand_in polling = {
+    ramie_stand_in polling = {
         .record = {.waiter.target = &ramie_target_root,
                    .stack = self->stack,
                    .nested = self->nested},
-        .budget = limited ? BUDGET : UINT64_MAX,
+        .budget = limited ? RAMIE_STAND_IN_BUDGET : UINT64_MAX,
     };
     ramie_this_thread()->fiber = &polling.record;
     int result = ramie_future_poll(future, waker);
@@ -38,17 +26,14 @@ int ramie_future_drop(ramie_future *future)
     return ramie_poll_here(future, NULL, false);
 }
 
-bool ramie_poll_gives_way(ramie_waker *waker)
+bool ramie_poll_gives_way_slowly(ramie_waker *waker)
 {
     ramie_thread *thread = ramie_this_thread();
-    if (thread->worker && thread->fiber == &thread->worker->root) {
-        if (ramie_likely(!ramie_worker_nudged(thread->worker)))
-            return false;
-    } else {
+    if (!thread->worker || thread->fiber != &thread->worker->root) {
         /* Someone may poll with a clone of a waker, outside any poll of ours. */
         if (!thread->fiber || !ramie_fiber_is_stackless(thread->fiber))
             return false;
-        stand_in *polling = (stand_in *)thread->fiber;
+        ramie_stand_in *polling = (ramie_stand_in *)thread->fiber;
         if (ramie_likely(polling->budget)) {
             polling->budget--;
             return false;

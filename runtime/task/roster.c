@@ -78,8 +78,6 @@ ramie_waker *ramie_roster_next(ramie_roster *roster, size_t *index)
 
 void ramie_roster_free(ramie_roster *roster)
 {
-    if (!roster)
-        return;
     ramie_bell_reset(&roster->bell, NULL);
     for (size_t i = roster->count; i--;)
         ramie_waker_release(&roster->members[i].relay.waker);

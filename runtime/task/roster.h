@@ -16,5 +16,5 @@ void ramie_roster_listen(ramie_roster *roster, ramie_waker *waker);
  * other for now. A caller that stops before that must wake the group itself. */
 ramie_waker *ramie_roster_next(ramie_roster *roster, size_t *index);
 
-/* Accepts NULL. Clones of the members' wakers stay valid. */
+/* Clones of the members' wakers stay valid. */
 void ramie_roster_free(ramie_roster *roster);

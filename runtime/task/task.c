@@ -8,6 +8,7 @@
  * late wakes do nothing. Until then it holds a reference to itself, and the runtime. */
 #include "sched/runtime.h"
 #include "sched/wait.h"
+#include "task/polling.h"
 #include "task/waker.h"
 
 #include <ramie/task.h>
@@ -26,8 +27,8 @@ struct ramie_task {
         ramie_future *future;
         int result; /* once it has ended */
     };
-    ramie_case *joiner;  /* or ENDED */
-    ramie_spinlock lock; /* protects `joiner` */
+    _Atomic(ramie_case *) joiner; /* or ENDED */
+    ramie_spinlock lock;          /* for writing `joiner` */
     uint32_t copy_size;
     alignas(max_align_t) char copy[];
 };
@@ -38,6 +39,12 @@ void ramie_task_destroy(ramie_waker *waker)
 {
     ramie_task *task = (ramie_task *)waker;
     ramie_free(task, sizeof *task + task->copy_size);
+}
+
+RAMIE_INLINE void let_go(ramie_task *task)
+{
+    if (ramie_waker_unreference(&task->waker))
+        ramie_task_destroy(&task->waker);
 }
 
 static void schedule(ramie_task *task, uint32_t reason)
@@ -62,12 +69,13 @@ static void end(ramie_task *task, int result)
 {
     task->result = result;
     ramie_spin_lock(&task->lock);
-    ramie_case *joiner = task->joiner;
+    ramie_case *joiner = ramie_load(&task->joiner, relaxed);
     bool claimed = joiner && ramie_waiter_claim(joiner->waiter, RAMIE_CLAIMED);
-    task->joiner = ENDED;
+    /* Release: publishes the result to attempt(). */
+    ramie_store(&task->joiner, ENDED, release);
     ramie_spin_unlock(&task->lock);
 
-    ramie_waker_release(&task->waker);
+    let_go(task);
     if (claimed)
         ramie_case_complete(joiner, 0);
     ramie_runtime_drop(ramie_this_thread()->worker);
@@ -80,7 +88,7 @@ static void run(ramie_job *job)
     if (state & RAMIE_WAKER_WOKEN)
         state = ramie_waker_rearm(&task->waker) & ~(uint32_t)RAMIE_WAKER_WOKEN;
 
-    int result = ramie_future_poll(task->future, state & CANCELLED ? NULL : &task->waker);
+    int result = ramie_future_advance(task->future, state & CANCELLED ? NULL : &task->waker);
     if (result != RAMIE_PENDING)
         end(task, result);
     /* Release: hands the future to whoever schedules it next. */
@@ -88,8 +96,8 @@ static void run(ramie_job *job)
         ramie_job_defer(job);
 }
 
-static int spawn(ramie_task **handle, ramie_future *borrowed, const ramie_future *copied,
-                 size_t copy_size)
+RAMIE_INLINE int spawn(ramie_task **handle, ramie_future *borrowed, const ramie_future *copied,
+                       size_t copy_size)
 {
     ramie_worker *worker = ramie_this_thread()->worker;
     ramie_task *task = ramie_alloc(sizeof *task + copy_size);
@@ -127,29 +135,26 @@ int ramie_task_spawn_copy(ramie_task **task, const ramie_future *future, size_t 
 void ramie_task_detach(ramie_task *task)
 {
     if (task)
-        ramie_waker_release(&task->waker);
+        let_go(task);
 }
 
 /* ---- Joining ---- */
 
-static int collect(ramie_case *c)
+static inline int collect(ramie_case *c)
 {
     ramie_task *task = c->object;
     if (c->data)
         *(int *)c->data = task->result;
-    ramie_waker_release(&task->waker);
+    let_go(task);
     return 0;
 }
 
-static int attempt(ramie_case *c)
+static inline int attempt(ramie_case *c)
 {
     ramie_task *task = c->object;
     if (!task)
         return -EINVAL;
-    ramie_spin_lock(&task->lock);
-    bool ended = task->joiner == ENDED;
-    ramie_spin_unlock(&task->lock);
-    return ended ? collect(c) : RAMIE_PENDING;
+    return ramie_load(&task->joiner, acquire) == ENDED ? collect(c) : RAMIE_PENDING;
 }
 
 static int arm(ramie_case *c)
@@ -157,11 +162,12 @@ static int arm(ramie_case *c)
     ramie_task *task = c->object;
     int status = 0;
     ramie_spin_lock(&task->lock);
-    if (!task->joiner)
-        task->joiner = c;
-    else if (task->joiner == ENDED)
+    ramie_case *joiner = ramie_load(&task->joiner, relaxed);
+    if (!joiner)
+        ramie_store(&task->joiner, c, relaxed);
+    else if (joiner == ENDED)
         status = RAMIE_PENDING;
-    else if (task->joiner->waiter != c->waiter)
+    else if (joiner->waiter != c->waiter)
         status = -EINVAL;
     ramie_spin_unlock(&task->lock);
     return status;
@@ -171,8 +177,8 @@ static void disarm(ramie_case *c)
 {
     ramie_task *task = c->object;
     ramie_spin_lock(&task->lock);
-    if (task->joiner == c)
-        task->joiner = NULL;
+    if (ramie_load(&task->joiner, relaxed) == c)
+        ramie_store(&task->joiner, NULL, relaxed);
     ramie_spin_unlock(&task->lock);
 }
 
@@ -186,6 +192,9 @@ ramie_case ramie_case_task(ramie_task *task, int *result)
 
 int ramie_task_join(ramie_task *task, int *result, ramie_time deadline)
 {
-    ramie_case c = ramie_case_task(task, result);
-    return ramie_wait_case(&c, deadline, RAMIE_WAIT_CANCELLABLE);
+    if (ramie_wait_enter(ramie_self(), deadline))
+        return -ECANCELED;
+    ramie_case c = {.kind = &join_kind, .object = task, .data = result};
+    int status = attempt(&c);
+    return status == RAMIE_PENDING ? ramie_wait_case(&c, deadline, RAMIE_WAIT_CANCELLABLE) : status;
 }

@@ -1,7 +1,5 @@
 #include "task/waker.h"
 
-#define RUNG ((ramie_waker *)1)
-
 static bool is_task(ramie_waker *waker)
 {
     return ramie_load(&waker->state, relaxed) & RAMIE_WAKER_IS_TASK;
@@ -32,12 +30,7 @@ void ramie_waker_wake(ramie_waker *waker)
 
 void ramie_waker_release(ramie_waker *waker)
 {
-    /* Acquire and release: every holder's use comes before the last one's destruction. A sole
-     * holder has nobody to race with. */
-    uint32_t references = waker ? ramie_load(&waker->references, acquire) : 0;
-    if (references > 1)
-        references = ramie_fetch_sub(&waker->references, 1, acq_rel);
-    if (references != 1)
+    if (!waker || !ramie_waker_unreference(waker))
         return;
     if (is_task(waker))
         ramie_task_destroy(waker);
@@ -49,22 +42,17 @@ void ramie_waker_release(ramie_waker *waker)
 
 void ramie_bell_ring(ramie_bell *bell)
 {
-    ramie_waker *listener = ramie_exchange(&bell->listener, RUNG, acq_rel);
-    if (listener != RUNG) {
+    ramie_waker *listener = ramie_exchange(&bell->listener, RAMIE_RUNG, acq_rel);
+    if (listener != RAMIE_RUNG) {
         ramie_waker_wake(listener);
         ramie_waker_release(listener);
     }
 }
 
-bool ramie_bell_has_rung(ramie_bell *bell)
-{
-    return ramie_load(&bell->listener, acquire) == RUNG;
-}
-
 bool ramie_bell_listen(ramie_bell *bell, ramie_waker *waker)
 {
     ramie_waker *listener = ramie_load(&bell->listener, acquire);
-    if (listener == waker || listener == RUNG)
+    if (listener == waker || listener == RAMIE_RUNG)
         return listener == waker;
     bool silent = ramie_cas(&bell->listener, &listener, ramie_waker_clone(waker), acq_rel);
     ramie_waker_release(silent ? listener : waker);
@@ -74,6 +62,6 @@ bool ramie_bell_listen(ramie_bell *bell, ramie_waker *waker)
 void ramie_bell_reset(ramie_bell *bell, ramie_waker *waker)
 {
     ramie_waker *listener = ramie_exchange(&bell->listener, ramie_waker_clone(waker), acq_rel);
-    if (listener != RUNG)
+    if (listener != RAMIE_RUNG)
         ramie_waker_release(listener);
 }

@@ -32,6 +32,15 @@ typedef struct ramie_relay {
 void ramie_task_wake(ramie_waker *waker);
 void ramie_task_destroy(ramie_waker *waker);
 
+/* Drops a reference; true if it was the last. */
+RAMIE_INLINE bool ramie_waker_unreference(ramie_waker *waker)
+{
+    /* Acquire and release: every holder's use comes before the last one's destruction. A sole
+     * holder has nobody to race with. */
+    uint32_t references = ramie_load(&waker->references, acquire);
+    return (references > 1 ? ramie_fetch_sub(&waker->references, 1, acq_rel) : references) == 1;
+}
+
 /* Before a poll: lets the next wake through, and returns the state as it was. */
 RAMIE_INLINE uint32_t ramie_waker_rearm(ramie_waker *waker)
 {
@@ -44,12 +53,18 @@ typedef struct ramie_bell {
     _Atomic(ramie_waker *) listener;
 } ramie_bell;
 
+#define RAMIE_RUNG ((ramie_waker *)1)
+
 /* Wakes the listener. The poller may free the bell as soon as it sees that it has rung. */
 void ramie_bell_ring(ramie_bell *bell);
 
-/* Once these report a ring, the poller sees all that came before it. Listening makes `waker` the
- * listener and returns true, unless the bell has rung. */
-bool ramie_bell_has_rung(ramie_bell *bell);
+RAMIE_INLINE bool ramie_bell_has_rung(ramie_bell *bell)
+{
+    /* Acquire: pairs with the ring, so the poller sees all that came before it. */
+    return ramie_load(&bell->listener, acquire) == RAMIE_RUNG;
+}
+
+/* Makes `waker` the listener and returns true, unless the bell has rung. */
 bool ramie_bell_listen(ramie_bell *bell, ramie_waker *waker);
 
 /* Forgets any ring, and makes `waker`, which may be NULL, the listener. */
