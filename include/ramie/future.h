@@ -83,11 +83,7 @@ typedef struct ramie_future_slot {
 /* Any case of select, such as ramie_case_join(). Its result is the case's, or -ENOMEM. The future
  * takes over a case that holds a copy of a pattern, and frees that as it ends. What else the case
  * points to must last until then. */
-RAMIE_API ramie_future *ramie_future_case_at(ramie_future_slot *slot, const ramie_case *wait);
-static inline ramie_future *ramie_future_case(ramie_future_slot *slot, ramie_case wait)
-{
-    return ramie_future_case_at(slot, &wait);
-}
+static inline ramie_future *ramie_future_case(ramie_future_slot *slot, ramie_case wait);
 
 /* Gives 0 once `time` has come, and never earlier. */
 RAMIE_API ramie_future *ramie_future_sleep_until(ramie_future_slot *slot, ramie_time time);
@@ -188,6 +184,16 @@ typedef struct ramie_steps {
         (result_) = ramie_steps_result;                                                            \
     } while (0)
 RAMIE_API __attribute__((noreturn)) void ramie_steps_lost(void);
+
+/* Private. In registers, since a copy of a case that has just been made stalls on its stores. */
+RAMIE_API ramie_future *ramie_future_case_of(ramie_future_slot *slot,
+                                             const struct ramie_case_kind *kind, void *object,
+                                             void *data, int detail);
+
+static inline ramie_future *ramie_future_case(ramie_future_slot *slot, ramie_case wait)
+{
+    return ramie_future_case_of(slot, wait.kind, wait.object, wait.data, wait.detail);
+}
 
 RAMIE_END_DECLS
 

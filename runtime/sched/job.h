@@ -10,6 +10,10 @@ typedef struct ramie_job {
     void (*run)(struct ramie_job *job);
 } ramie_job;
 
+/* The `run` of a fork: work that a fiber offers, and does itself unless it is picked. The oldest of
+ * a fiber's forks tends to be as large as the rest together. task/fork.c defines it. */
+void ramie_fork_picked(ramie_job *job);
+
 /* Jobs in order, for one thread at a time. A zeroed list is empty. */
 typedef struct ramie_job_list {
     ramie_job *first, *last;

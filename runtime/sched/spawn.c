@@ -10,7 +10,10 @@
 /* Makes a record as an ordinary fiber leaves it, which is how the workers' caches hold them. */
 static ramie_fiber *clean(ramie_fiber *fiber)
 {
-    *fiber = (ramie_fiber){.waiter = {.target = &ramie_target_fiber, .references = 1}};
+    /* In halves: compilers clear the whole with a slow string instruction. */
+    memset(fiber, 0, RAMIE_CACHE_LINE);
+    memset((char *)fiber + RAMIE_CACHE_LINE, 0, sizeof *fiber - RAMIE_CACHE_LINE);
+    ramie_waiter_init(&fiber->waiter, &ramie_target_fiber);
     return fiber;
 }
 

@@ -22,8 +22,12 @@ static uint32_t move_half(ramie_ring *to, ramie_ring *from, uint32_t limit)
     uint32_t count = half < limit ? half : limit;
     if (count > to->capacity - ramie_ring_length(to))
         count = to->capacity - ramie_ring_length(to);
-    for (uint32_t i = 0; i < count; i++)
-        ramie_ring_push_newest(to, ramie_ring_pop_oldest(from));
+    for (uint32_t i = 0; i < count; i++) {
+        ramie_job *job = ramie_ring_pop_oldest(from);
+        ramie_ring_push_newest(to, job);
+        if (i == 0 && job->run == ramie_fork_picked)
+            return 1;
+    }
     return count;
 }
 
@@ -121,7 +125,9 @@ bool ramie_steal_was_futile(ramie_worker *thief, ramie_time now)
     if (!thievery->stolen)
         return false;
     int64_t took = now - thievery->stolen_at;
-    /* Parallel loops end in scraps, so good thefts pay for a few futile ones. */
+    /* Parallel loops, whose forks are stolen singly, end in scraps: good thefts pay for a few. */
+    if (thievery->stolen > 1)
+        thievery->credit = 0;
     int64_t balance = thievery->credit + took - THEFT_NS - (int64_t)thievery->stolen * JOB_NS;
     bool futile = balance < 0;
     thievery->credit = futile ? 0 : balance < MOST_CREDIT_NS ? balance : MOST_CREDIT_NS;

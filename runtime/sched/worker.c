@@ -115,12 +115,12 @@ static ramie_job *pop_woken(ramie_queues *queues, bool fair)
     return job;
 }
 
-/* Inside the gate. Whether `fresh` holds only what a yielding fiber would go on to do itself. */
-static bool holds_only_offers(ramie_worker *worker)
+/* Inside the gate. */
+static bool holds_only_forks(ramie_worker *worker)
 {
     ramie_ring *fresh = &worker->queues.fresh;
     uint32_t at = ramie_load(&fresh->head, relaxed), end = ramie_load(&fresh->tail, relaxed);
-    while (at != end && fresh->slots[at & (fresh->capacity - 1)]->run == worker->yielded_offers)
+    while (at != end && fresh->slots[at & (fresh->capacity - 1)]->run == ramie_fork_picked)
         at++;
     return at == end;
 }
@@ -135,7 +135,7 @@ static ramie_job *pop(ramie_worker *worker, ramie_role role, bool round, bool nu
     ramie_queues *queues = &worker->queues;
     ramie_gate_enter(&queues->gate);
     uint32_t fresh = ramie_ring_length(&queues->fresh);
-    if (worker->yielded_offers && holds_only_offers(worker))
+    if (worker->keeps_forks && holds_only_forks(worker))
         role = RAMIE_SERVES_WOKEN;
     ramie_job *job = role == RAMIE_SERVES_WOKEN ? pop_woken(queues, round)
                      : round                    ? ramie_fair_pop(worker, now, nudged)
@@ -210,7 +210,7 @@ static ramie_job *choose(ramie_worker *worker, ramie_role role, bool nudged)
 
     ramie_job *yielded = worker->yielded;
     worker->yielded = NULL;
-    worker->yielded_offers = NULL;
+    worker->keeps_forks = false;
     if (yielded && !job && role >= RAMIE_SERVES_WOKEN)
         job = yielded;
     else if (yielded)

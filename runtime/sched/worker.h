@@ -48,11 +48,10 @@ typedef struct ramie_worker {
     _Atomic uint64_t begun, ended; /* fibers and other holds on the runtime */
 
     /* Only the thread uses these. */
-    ramie_fiber *starting; /* for ramie_fiber_main() */
-    ramie_job *handed;     /* picked by a fiber, for the root to run */
-    ramie_job *yielded;    /* left by a fiber, for the root to queue after its pick */
-    /* With it: fresh jobs that have this `run` can wait, being its own work. */
-    void (*yielded_offers)(ramie_job *job);
+    ramie_fiber *starting;        /* for ramie_fiber_main() */
+    ramie_job *handed;            /* picked by a fiber, for the root to run */
+    ramie_job *yielded;           /* left by a fiber, for the root to queue after its pick */
+    bool keeps_forks;             /* that fiber would rather run its forks itself */
     ramie_stack *spent;           /* left by a fiber, for the root to release */
     ramie_job_list bound;         /* from the mailbox */
     _Atomic uint32_t bound_count; /* fibers bound to it, ready or not */

@@ -154,17 +154,13 @@ int ramie_future_poll_case(ramie_future *future, ramie_waker *waker)
     return result;
 }
 
-ramie_future *ramie_future_case_at(ramie_future_slot *slot, const ramie_case *wait)
+ramie_future *ramie_future_case_of(ramie_future_slot *slot, const ramie_case_kind *kind,
+                                   void *object, void *data, int detail)
 {
-    /* Field by field: a wider load would stall on the stores that have just made the case. */
-    const volatile ramie_case *made = wait;
     ramie_case *c = &slot->as.wait;
-    c->detail = made->detail;
-    c->kind = made->kind;
-    c->object = made->object;
-    c->data = made->data;
+    *c = (ramie_case){.kind = kind, .object = object, .data = data, .detail = detail};
     slot->claim = NULL;
-    int status = c->kind && c->kind->keep ? c->kind->keep(c) : 0;
+    int status = kind && kind->keep ? kind->keep(c) : 0;
     slot->future =
         (ramie_future){.poll = ramie_future_poll_case, .result = status, .ended = status < 0};
     return &slot->future;

@@ -6,11 +6,17 @@
  * Each write releases what it points to, and each read acquires it. */
 #include "task/fork.h"
 
+#include "sched/join.h"
 #include "sched/wait.h"
+#include "sys/clock.h"
 
 enum {
     WAITING = 1,
     NOBODY = 2
+};
+
+enum {
+    LINGER_NS = 6000
 };
 
 static void *help(void *argument)
@@ -36,7 +42,7 @@ void ramie_fork_picked(ramie_job *job)
 
 void ramie_fork_check_in(ramie_worker *worker)
 {
-    worker->yielded_offers = ramie_fork_picked;
+    worker->keeps_forks = true;
     ramie_yield();
 }
 
@@ -61,8 +67,27 @@ static int join_to_the_end(ramie_fiber *fiber)
     return status == -ECANCELED ? ramie_cancel_and_join(fiber, NULL) : status;
 }
 
+static bool has_ended(ramie_fork *fork)
+{
+    uintptr_t helper = ramie_load(&fork->helper, acquire);
+    return helper > NOBODY && ramie_load(&((ramie_fiber *)helper)->end, relaxed) == RAMIE_ENDED;
+}
+
+/* A helper that began with the owner tends to end with it. To park would move the owner to the
+ * helper's worker, away from its data, and send its own worker after scraps. */
+static void linger(ramie_fork *fork)
+{
+    ramie_worker *worker = ramie_this_thread()->worker;
+    if (!worker || ramie_queues_hold_woken(&worker->queues) ||
+        ramie_queues_hold_fresh(&worker->queues))
+        return;
+    for (ramie_time until = ramie_clock() + LINGER_NS; !has_ended(fork) && ramie_clock() < until;)
+        ramie_relax();
+}
+
 bool ramie_fork_wait(ramie_fork *fork)
 {
+    linger(fork);
     ramie_case picked = {.kind = &picked_kind, .object = fork};
     ramie_wait_case(&picked, RAMIE_FOREVER, 0);
     uintptr_t helper = ramie_load(&fork->helper, acquire);

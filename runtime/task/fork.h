@@ -24,9 +24,6 @@ _Static_assert(sizeof(ramie_fork) == sizeof(ramie_fork_link), "a link has room f
 /* For whoever picks an anchor: sees to it that the links of its chain are on offer. */
 void ramie_fork_chain_expose(ramie_fork *fork);
 
-/* The `run` of a fork's job. */
-void ramie_fork_picked(ramie_job *job);
-
 /* Answers the watchdog's tick, so that a worker that keeps forking does not count as stuck. Others
  * that are ready run first, but no helper is started for its own forks. */
 RAMIE_COLD void ramie_fork_check_in(ramie_worker *worker);
