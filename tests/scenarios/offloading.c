@@ -70,6 +70,13 @@ static void *abandon_block(void *unused)
     return as_pointer(ramie_offload_or_abandon(block, malloc(1), NULL, discard, RAMIE_FOREVER));
 }
 
+/* The kernel lists a thread for a moment even after its join. */
+static void await_threads(int most, ramie_time deadline)
+{
+    for (; count_entries("/proc/self/task") > most; ramie_sleep(RAMIE_MILLISECOND))
+        CHECK(ramie_now() < deadline);
+}
+
 SCENARIO(a_stop_waits_for_an_abandoned_call_and_then_ends_the_threads)
 {
     reset(0);
@@ -82,10 +89,30 @@ SCENARIO(a_stop_waits_for_an_abandoned_call_and_then_ends_the_threads)
     sem_post(&proceed);
     CHECK_OK(ramie_stop(RAMIE_FOREVER));
     CHECK_EQ(discards, 1);
-    /* The kernel lists a thread for a moment after its join. ThreadSanitizer has one of its own. */
-    for (ramie_time end = ramie_after(RAMIE_SECOND);
-         count_entries("/proc/self/task") > 1 + RAMIE_TSAN;)
-        CHECK(ramie_now() < end);
+    /* Sooner than they would retire. ThreadSanitizer has a thread of its own. */
+    await_threads(1 + RAMIE_TSAN, ramie_after(RAMIE_SECOND));
+}
+
+SCENARIO(idle_threads_retire_and_new_ones_start)
+{
+    if (scenario_size(1) == 1) /* it takes seconds, so only at the slow tests' scale */
+        return;
+    reset(0);
+    CHECK_OK(ramie_start(NULL));
+    int before = count_entries("/proc/self/task");
+    for (int round = 0; round < 2; round++) {
+        ramie_fiber *callers[20];
+        for (int i = 0; i < 20; i++)
+            callers[i] = scenario_spawn(offload_block, NULL);
+        for (int i = 0; i < 20; i++)
+            sem_wait(&began);
+        for (int i = 0; i < 20; i++)
+            sem_post(&proceed);
+        for (int i = 0; i < 20; i++)
+            CHECK_OK(join_number(callers[i]));
+        if (!round)
+            await_threads(before, ramie_after(60 * RAMIE_SECOND));
+    }
 }
 
 static void *mark(void *flag)
@@ -178,6 +205,9 @@ SCENARIO(files_are_read_and_written_cached_or_not)
         CHECK_EQ(ramie_write(again, "x", 1, RAMIE_FOREVER), -EBADF);
         CHECK_OK(ramie_close(again));
     }
+    /* What is cached needs no pool, on a file system that can tell. */
+    if (preadv2(ramie_io_fd(file), &(struct iovec){part, 1}, 1, 0, RWF_NOWAIT) == 1)
+        CHECK_EQ(ramie_file_read_at(file, part, sizeof part, 0, RAMIE_NOWAIT), sizeof part);
     CHECK_EQ(ramie_file_read_at(file, part, 1, -1, RAMIE_FOREVER), -EINVAL);
     ramie_close(file);
     free(pattern);

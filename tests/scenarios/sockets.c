@@ -3,6 +3,7 @@
 
 #include <netinet/tcp.h>
 #include <sys/stat.h>
+#include <time.h>
 
 static bool has_ipv6(void)
 {
@@ -179,7 +180,9 @@ SCENARIO(accepting_outlasts_a_lack_of_descriptors)
     ramie_io client = dial(at.text), unused;
     rlim_t limit = limit_descriptors(1);
     CHECK_EQ(ramie_accept(at.listener, &unused, RAMIE_NOWAIT), -EMFILE);
-    CHECK_EQ(ramie_accept(at.listener, &unused, ramie_after(5 * RAMIE_MILLISECOND)), -EMFILE);
+    clock_t before = clock();
+    CHECK_EQ(ramie_accept(at.listener, &unused, ramie_after(60 * RAMIE_MILLISECOND)), -EMFILE);
+    CHECK(clock() - before < CLOCKS_PER_SEC * 3 / 100); /* CPU time: it did not spin */
     ramie_fiber *acceptor = spawn_parked(greet_until_closed, &at.listener);
     limit_descriptors(limit);
     EXPECT(client, "hi");
