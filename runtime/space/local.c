@@ -156,14 +156,15 @@ static void forget(ramie_case *c)
     ramie_space_unreference(&((ramie_engine *)c->object)->space);
 }
 
-static const ramie_case_kind *kind_for(ramie_intent intent)
-{
-    static const ramie_case_kind kinds[] = {
-        [RAMIE_TO_READ] = {"tuple read", attempt, arm, disarm, collect, keep, forget},
-        [RAMIE_TO_TAKE] = {"tuple take", attempt, arm, disarm, collect, keep, forget},
-        [RAMIE_TO_LEASE] = {"tuple lease", attempt, arm, disarm, collect, keep, forget}};
-    return &kinds[intent];
-}
+#define KIND(what)                                                                                 \
+    {                                                                                              \
+        .name = (what), .attempt = attempt, .arm = arm, .disarm = disarm, .collect = collect,      \
+        .keep = keep, .forget = forget                                                             \
+    }
+
+static const ramie_case_kind kinds[] = {[RAMIE_TO_READ] = KIND("tuple read"),
+                                        [RAMIE_TO_TAKE] = KIND("tuple take"),
+                                        [RAMIE_TO_LEASE] = KIND("tuple lease")};
 
 static int make_case(ramie_space *space, const ramie_request *request, ramie_case *c)
 {
@@ -176,7 +177,7 @@ static int make_case(ramie_space *space, const ramie_request *request, ramie_cas
         return -ENOMEM;
     }
     kept->request.pattern = ramie_tuple_fields(kept->quest.copy);
-    *c = (ramie_case){.kind = kind_for(request->intent),
+    *c = (ramie_case){.kind = &kinds[request->intent],
                       .object = ramie_engine_of(ramie_space_retain(space)),
                       .data = kept};
     return 0;
@@ -185,7 +186,7 @@ static int make_case(ramie_space *space, const ramie_request *request, ramie_cas
 static __attribute__((noinline)) int await_quest(ramie_engine *engine, quest *self,
                                                  ramie_time deadline)
 {
-    ramie_case c = {.kind = kind_for(self->request->intent), .object = engine, .data = self};
+    ramie_case c = {.kind = &kinds[self->request->intent], .object = engine, .data = self};
     return ramie_wait_case(&c, deadline, RAMIE_WAIT_CANCELLABLE);
 }
 
