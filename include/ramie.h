@@ -12,6 +12,7 @@
 #include <ramie/coro.h>
 #include <ramie/descriptor.h>
 #include <ramie/fiber.h>
+#include <ramie/inspect.h>
 #include <ramie/file.h>
 #include <ramie/fork_join.h>
 #include <ramie/future.h>

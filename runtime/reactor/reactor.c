@@ -10,7 +10,7 @@
 #include "reactor/watch.h"
 #include "reactor/watchdog.h"
 #include "sched/poller.h"
-#include "sched/timer.h"
+#include "sched/worker.h"
 #include "sys/clock.h"
 #include "sys/syscall.h"
 
@@ -150,11 +150,14 @@ static long harvest(struct epoll_event *events, int timeout)
 
 static void deliver(const struct epoll_event *events, long count)
 {
+    ramie_worker *worker = ramie_this_thread()->worker;
     for (long i = 0; i < count; i++) {
-        if (events[i].data.u64 == ALARM_KEY)
+        if (events[i].data.u64 == ALARM_KEY) {
             ring_alarm();
-        else if (events[i].data.u64 != INTERRUPT_KEY)
+        } else if (events[i].data.u64 != INTERRUPT_KEY) {
+            ramie_tally_add(worker, RAMIE_EVENTS, 1);
             ramie_watch_deliver(events[i].data.u64, events[i].events);
+        }
     }
 }
 

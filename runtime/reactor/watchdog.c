@@ -10,6 +10,7 @@
 
 #include "reactor/spares.h"
 #include "sched/idle.h"
+#include "sched/observer.h"
 #include "sched/poller.h"
 #include "sched/runtime.h"
 #include "sched/stock.h"
@@ -38,13 +39,22 @@ static struct {
     pthread_t thread;
 } watchdog;
 
+static ramie_time note_time(void)
+{
+    ramie_time now = ramie_clock();
+    ramie_store(&ramie_crew.rough_time, now, relaxed);
+    return now;
+}
+
 void ramie_poller_watch(void)
 {
     /* Sequentially consistent: the worker has said that it is awake, and rest() looks at that. */
     uint32_t sleeping = SLEEPING;
     if (ramie_load(&watchdog.state, seq_cst) == SLEEPING &&
-        ramie_cas(&watchdog.state, &sleeping, TICKING, seq_cst))
+        ramie_cas(&watchdog.state, &sleeping, TICKING, seq_cst)) {
+        note_time();
         ramie_futex_wake(&watchdog.state);
+    }
 }
 
 static bool is_awake(ramie_worker *worker)
@@ -103,6 +113,7 @@ static void rest(ramie_time chores_at)
     if (!ramie_cas(&watchdog.state, &expected, SLEEPING, seq_cst))
         return;
     if (all_at_rest()) {
+        ramie_observer_flush();
         ramie_stack_set_tended(false);
         bool chores = ramie_stack_pooled() || ramie_spares_linger() || ramie_stock_starving();
         ramie_futex_wait(&watchdog.state, SLEEPING, chores ? chores_at : RAMIE_FOREVER);
@@ -114,6 +125,7 @@ static void rest(ramie_time chores_at)
 
 static void do_chores(ramie_time now)
 {
+    ramie_observer_flush();
     ramie_stack_age();
     ramie_spares_retire(now - CHORE_PERIOD);
     /* Nothing announces that the host has freed address space. */
@@ -134,7 +146,7 @@ static void *watch(void *unused)
     unsigned quiet = 0;
     bool trimming = false;
     while (ramie_load(&watchdog.state, relaxed) != STOPPING) {
-        ramie_time now = ramie_clock();
+        ramie_time now = note_time();
         bool any_awake;
         uint64_t progress = nudge_all(&any_awake);
         quiet = any_awake || progress != last_progress ? 0 : quiet + 1;
@@ -160,6 +172,7 @@ static void *watch(void *unused)
 
 int ramie_poller_start(void)
 {
+    note_time();
     ramie_store(&watchdog.state, TICKING, relaxed);
     int error = ramie_thread_start(&watchdog.thread, "ramie-reactor", watch, NULL);
     watchdog.started = !error;

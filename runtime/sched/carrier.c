@@ -65,6 +65,8 @@ int ramie_carrier_assign(ramie_worker *worker, ramie_role role)
                                 : -ENOMEM;
     if (error)
         forget(worker);
+    else if (ramie_worker_is_spare(worker))
+        ramie_tally_add(NULL, RAMIE_SPARES_STARTED, 1);
     return error;
 }
 

@@ -25,6 +25,8 @@ static void push(ramie_worker *worker, ramie_ring *ring, ramie_inbox *overflow, 
 
 void ramie_job_wake_slowly(ramie_job *job)
 {
+    if (ramie_observing())
+        ramie_observe_queueing(job, "wake");
     ramie_worker *worker = ramie_this_thread()->worker;
     if (!worker) {
         send(&ramie_crew.woken, job);
@@ -42,6 +44,8 @@ void ramie_job_wake_slowly(ramie_job *job)
 
 void ramie_job_start_slowly(ramie_job *job)
 {
+    if (ramie_observing())
+        ramie_observe_queueing(job, "spawn");
     ramie_worker *worker = ramie_this_thread()->worker;
     if (!worker) {
         send(&ramie_crew.fresh, job);

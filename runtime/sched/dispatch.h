@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sched/idle.h"
+#include "sched/observer.h"
 #include "sched/stock.h"
 
 /* After this many picks the root looks at timers, descriptors and fairness. */
@@ -95,6 +96,8 @@ RAMIE_INLINE ramie_fiber *ramie_dispatch(ramie_worker *worker, ramie_job *job, v
             return fiber;
         }
     }
+    if (ramie_observing())
+        ramie_observe_leaving();
     worker->handed = job;
     *sp = ramie_context_take(&worker->root.context);
     return &worker->root;

@@ -28,7 +28,7 @@ RAMIE_INLINE ramie_job *finish(ramie_worker *worker, ramie_fiber *self)
     ramie_case *joiner;
     if (!ramie_join_publish(self, RAMIE_ENDED, &joiner))
         ramie_fiber_unreference(self);
-    ramie_runtime_drop(worker);
+    ramie_tally_add(worker, RAMIE_FINISHED, 1);
     if (joiner) {
         ramie_waiter *waiter = joiner->waiter;
         if (ramie_likely(waiter->target == &ramie_target_fiber && ramie_may_pick(worker))) {
@@ -51,7 +51,7 @@ void ramie_fiber_main(void *message)
     ramie_stack *stack = self->stack;
     ramie_job *job;
     for (;;) {
-        thread->fiber = self;
+        thread->fiber = stack->fiber = self;
         self->value = self->fn(self->value);
         if (ramie_unlikely(self->extra || self->waiter.target != &ramie_target_fiber))
             ramie_fiber_wind_up(self);
@@ -67,6 +67,7 @@ void ramie_fiber_main(void *message)
         self->stack = stack;
     }
 
+    stack->fiber = NULL;
     /* Only this thread takes from its stock, and not before it has left the stack. */
     void *sp;
     ramie_fiber *next;
@@ -91,6 +92,8 @@ static void wake_bound(ramie_waiter *waiter)
 {
     ramie_fiber *fiber = ramie_fiber_of(waiter);
     ramie_worker *home = ramie_crew.all[fiber->home];
+    if (ramie_observing())
+        ramie_observe_queueing(&fiber->job, "wake");
     ramie_inbox_push(&home->mailbox, &fiber->job);
     ramie_worker_alert(home);
 }

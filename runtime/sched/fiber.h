@@ -10,6 +10,7 @@
 #include <ramie/fiber.h>
 
 #include <sys/queue.h>
+#include <sys/types.h>
 
 /* A fiber's part in a host's scheduler; see hosted.c. */
 typedef struct ramie_hosting {
@@ -63,8 +64,8 @@ struct ramie_fiber {
     };
 
     /* A spawn writes none of this second cache line: a cached record has it ready. */
-    ramie_waiter waiter;           /* its references are those of the fiber */
-    const struct ramie_wait *wait; /* what it is parked on */
+    ramie_waiter waiter;     /* its references are those of the fiber */
+    struct ramie_wait *wait; /* what it is parked on */
     ramie_fiber_extra *extra;
     /* The innermost coroutine that it is running. The overflow handler reads `stack` from it. */
     struct ramie_nested {
@@ -103,6 +104,11 @@ RAMIE_INLINE ramie_fiber *ramie_fiber_of(ramie_waiter *waiter)
 
 /* Makes the record of the calling plain thread. It cannot fail. */
 RAMIE_COLD ramie_fiber *ramie_thread_adopt(void);
+
+/* Calls `visit` with the record and id of each plain thread that has one. None ends meanwhile, so
+ * `visit` must be quick. */
+void ramie_threads_visit(void (*visit)(const ramie_fiber *record, pid_t id, void *context),
+                         void *context);
 
 /* The caller's record: a fiber's, a plain thread's or, in a stackless job, the worker's `root`. */
 RAMIE_INLINE ramie_fiber *ramie_self(void)

@@ -1,6 +1,7 @@
 #include "sched/gate.h"
 
 #include "sched/idle.h"
+#include "sched/observer.h"
 #include "sys/syscall.h"
 
 #include <linux/membarrier.h>
@@ -44,7 +45,7 @@ void ramie_gate_enter_shared(ramie_gate *gate)
     } else if (++gate->calm == CALM_ENTRIES) {
         gate->calm = 0;
         /* A sleeper relies on the exchange above to be seen by ramie_idle_notify(). */
-        if (ramie_gates_may_bias && !ramie_idle_wanting())
+        if (ramie_gates_may_bias && !ramie_idle_wanting() && !ramie_observing())
             ramie_store(&gate->mode, with_state(mode, RAMIE_GATE_STATE) + 1, relaxed);
     }
 }

@@ -12,6 +12,7 @@
 #include "sched/locked.h"
 #include "sched/overflow.h"
 #include "sched/wait.h"
+#include "sys/clock.h"
 
 enum {
     QUIET,
@@ -87,6 +88,7 @@ static void block(ramie_waiter *waiter, ramie_time deadline)
     ramie_hosting *hosting = hosting_of(waiter);
     ramie_host *host = hosting->host;
     ramie_fiber *self = ramie_fiber_of(waiter);
+    self->wait->since = ramie_clock();
     ramie_timer timer;
     if (deadline != RAMIE_FOREVER)
         (void)ramie_timer_start(&timer, waiter, deadline);
@@ -161,8 +163,10 @@ static void hosted_main(void *message)
     ramie_thread *thread = message;
     ramie_host *host = thread->host;
     ramie_fiber *self = thread->fiber = host->running;
+    self->stack->fiber = self;
     self->value = self->fn(self->value);
     ramie_fiber_wind_up(self);
+    self->stack->fiber = NULL;
     host->departure = RAMIE_HOSTED_ENDED;
     ramie_context_leave(&host->loop, ramie_context_take(&host->loop), thread);
 }

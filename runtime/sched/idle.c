@@ -193,6 +193,7 @@ static bool sleep_deeply(ramie_worker *worker)
         end_rest(&resting);
         return true;
     }
+    ramie_tally_add(worker, RAMIE_SLEEPS, 1);
     if (resting.polls) {
         ramie_poller_block(end_rest, &resting);
     } else {
@@ -232,18 +233,12 @@ static bool search(ramie_worker *worker, ramie_time now)
     return true;
 }
 
-static bool holds_several(ramie_queues *queues)
-{
-    return (ramie_load(&queues->next, relaxed) != NULL) + ramie_ring_length(&queues->ready) +
-               ramie_ring_length(&queues->fresh) >
-           1;
-}
-
 static void stop_searching(ramie_worker *worker)
 {
     ramie_fetch_sub(&ramie_idlers.counts, RAMIE_ONE_SEARCHING, seq_cst);
     if (inboxes_hold_work_for(worker) ||
-        (ramie_idle_wanting() && (holds_several(&worker->queues) || work_in_sight(worker))))
+        (ramie_idle_wanting() &&
+         (ramie_queues_length(&worker->queues) > 1 || work_in_sight(worker))))
         ramie_idle_wake_one();
 }
 

@@ -2,6 +2,7 @@
 
 #include "sched/fiber.h"
 #include "sys/memory.h"
+#include "sys/signal_chain.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -36,11 +37,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
 {
     bool from_kernel = info->si_code > 0;
     bool overflowed = from_kernel && report_overflow(info->si_addr);
-    bool handled = hosts_action.sa_handler != SIG_DFL && hosts_action.sa_handler != SIG_IGN;
-    if (handled && hosts_action.sa_flags & SA_SIGINFO)
-        hosts_action.sa_sigaction(number, info, context);
-    else if (handled)
-        hosts_action.sa_handler(number);
+    bool handled = ramie_signal_pass_on(&hosts_action, number, info, context);
     if (!overflowed && (handled || (!from_kernel && hosts_action.sa_handler == SIG_IGN)))
         return;
     /* A fault happens again on return, and then kills with its own address in the core. */

@@ -8,7 +8,7 @@
  */
 #include "sched/join.h"
 #include "sched/locked.h"
-#include "sched/stock.h"
+#include "sched/wait.h"
 #include "sys/futex.h"
 
 enum {
@@ -45,6 +45,10 @@ void ramie_thread_block(ramie_waiter *waiter, ramie_time deadline)
          spins++)
         ramie_relax();
     int saved_errno = errno;
+    /* With no worker running, nobody keeps the rough time. */
+    ramie_wait *wait = ramie_fiber_of(waiter)->wait;
+    if (ramie_load(&waiter->signal, relaxed) != WOKEN)
+        wait->since = ramie_clock();
     uint32_t signal = ramie_load(&waiter->signal, acquire);
     if (signal != WOKEN && ramie_cas(&waiter->signal, &signal, BLOCKED, acquire)) {
         while (ramie_load(&waiter->signal, acquire) != WOKEN) {
@@ -75,12 +79,51 @@ static _Thread_local ramie_fiber reserve;
 
 static pthread_key_t exit_key;
 
+typedef struct enrolment {
+    LIST_ENTRY(enrolment) link;
+    const ramie_fiber *record;
+    pid_t id;
+} enrolment;
+
+static _Thread_local enrolment own;
+static LIST_HEAD(, enrolment) roll;
+static ramie_spinlock roll_lock;
+
+static void enrol(const ramie_fiber *record)
+{
+    own = (enrolment){.record = record, .id = gettid()};
+    ramie_spin_lock(&roll_lock);
+    LIST_INSERT_HEAD(&roll, &own, link);
+    ramie_spin_unlock(&roll_lock);
+}
+
+void ramie_threads_visit(void (*visit)(const ramie_fiber *record, pid_t id, void *context),
+                         void *context)
+{
+    ramie_spin_lock(&roll_lock);
+    for (enrolment *each = LIST_FIRST(&roll); each; each = LIST_NEXT(each, link))
+        visit(each->record, each->id, context);
+    ramie_spin_unlock(&roll_lock);
+}
+
+static void after_fork(void)
+{
+    roll_lock = (ramie_spinlock){0};
+    LIST_INIT(&roll);
+    if (own.record)
+        enrol(own.record);
+}
+
 static void thread_exits(void *record)
 {
     ramie_fiber *self = record;
     if (self->extra && self->extra->drop_locals)
         self->extra->drop_locals(self);
     ramie_this_thread()->fiber = NULL;
+    ramie_spin_lock(&roll_lock);
+    LIST_REMOVE(&own, link);
+    ramie_spin_unlock(&roll_lock);
+    own.record = NULL;
     if (self == &reserve)
         ramie_free(self->extra, sizeof *self->extra);
     else
@@ -91,6 +134,7 @@ static void make_exit_key(void)
 {
     if (pthread_key_create(&exit_key, thread_exits))
         ramie_panic("the process has no thread-specific key left");
+    pthread_atfork(NULL, NULL, after_fork);
 }
 
 ramie_fiber *ramie_thread_adopt(void)
@@ -104,6 +148,9 @@ ramie_fiber *ramie_thread_adopt(void)
     *self =
         (ramie_fiber){.waiter = {.target = &ramie_target_thread, .references = allocated != NULL},
                       .end = RAMIE_DETACHED};
-    pthread_setspecific(exit_key, self);
+    /* Only a thread that will be seen to exit may be on the roll. */
+    if (pthread_setspecific(exit_key, self))
+        ramie_panic("no memory for a thread-specific value");
+    enrol(self);
     return thread->fiber = self;
 }

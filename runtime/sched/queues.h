@@ -51,3 +51,9 @@ static inline bool ramie_queues_hold_fresh(ramie_queues *queues)
 {
     return ramie_ring_length(&queues->fresh);
 }
+
+static inline uint32_t ramie_queues_length(ramie_queues *queues)
+{
+    return (ramie_load(&queues->next, relaxed) != NULL) + ramie_ring_length(&queues->ready) +
+           ramie_ring_length(&queues->fresh);
+}

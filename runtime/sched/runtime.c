@@ -10,6 +10,7 @@
 #include "sched/carrier.h"
 #include "sched/host.h"
 #include "sched/idle.h"
+#include "sched/observer.h"
 #include "sched/poller.h"
 #include "sched/settings.h"
 #include "sched/stock.h"
@@ -32,7 +33,7 @@ static _Atomic(ramie_lifetime_hooks *) all_hooks;
 
 static struct {
     alignas(RAMIE_CACHE_LINE) _Atomic uint64_t begun; /* times ONE_HOLD, plus OPEN while running */
-    _Atomic uint64_t ended;
+
     alignas(RAMIE_CACHE_LINE) _Atomic uint32_t stoppers;
     _Atomic uint32_t recounts; /* the futex on which they wait */
 } outside;
@@ -78,6 +79,7 @@ static void stop_threads(void)
         ramie_free(worker->victims, settings.workers * sizeof *worker->victims);
         worker->victims = NULL;
     }
+    ramie_observer_stop();
     ramie_poller_close();
     ramie_topology_unload();
     ramie_stack_purge();
@@ -123,6 +125,7 @@ static void after_fork(void)
     ramie_hosts_after_fork();
     ramie_stock_after_fork();
     ramie_timers_after_fork();
+    ramie_observer_after_fork();
     ramie_poller_after_fork();
     for (ramie_lifetime_hooks *hooks = ramie_load(&all_hooks, acquire); hooks; hooks = hooks->next)
         if (hooks->forked)
@@ -140,6 +143,8 @@ static int start_threads(void)
     ramie_store(&ramie_crew.workers, settings.workers, relaxed);
     for (uint32_t i = 0; !error && i < settings.workers; i++)
         error = make_worker(i);
+    if (!error)
+        error = ramie_observer_start();
     if (!error)
         error = ramie_poller_open();
     for (uint32_t i = 0; !error && i < settings.workers; i++)
@@ -198,11 +203,22 @@ int ramie_runtime_hold_outside(void)
     }
 }
 
+/* Whether nothing is held. Stores the plain threads' counter as it read it. */
+static bool balanced(uint64_t *outside_begun)
+{
+    uint64_t ended = ramie_tally_sum(RAMIE_FINISHED) + ramie_tally_sum(RAMIE_DROPPED);
+    uint64_t begun = ramie_tally_sum(RAMIE_SPAWNED) + ramie_tally_sum(RAMIE_HELD);
+    *outside_begun = ramie_load(&outside.begun, relaxed);
+    return begun + *outside_begun / ONE_HOLD == ended;
+}
+
 void ramie_runtime_note_idle(void)
 {
-    /* Pairs with the fence in ramie_stop(): it counts this end, or this sees that it waits. */
+    /* Pairs with the fence in ramie_stop(): it counts this end, or this sees that it waits. Of two
+     * that end the last holds at once, one counts both. */
+    uint64_t begun;
     ramie_fence();
-    if (ramie_unlikely(ramie_load(&outside.stoppers, relaxed))) {
+    if (ramie_unlikely(ramie_load(&outside.stoppers, relaxed)) && balanced(&begun)) {
         ramie_fetch_add(&outside.recounts, 1, release);
         ramie_futex_wake(&outside.recounts);
     }
@@ -215,20 +231,8 @@ void ramie_runtime_drop_outside(void)
         isolated->holds--;
         return;
     }
-    ramie_fetch_add(&outside.ended, 1, release);
+    ramie_tally_add(NULL, RAMIE_DROPPED, 1);
     ramie_runtime_note_idle();
-}
-
-/* Whether nothing is held. Stores the plain threads' counter as it read it. */
-static bool balanced(uint64_t *outside_begun)
-{
-    uint64_t ended = ramie_load(&outside.ended, acquire), begun = 0;
-    for (uint32_t i = 0; i < ramie_crew_count(); i++)
-        ended += ramie_load(&ramie_crew.all[i]->ended, acquire);
-    for (uint32_t i = 0; i < ramie_crew_count(); i++)
-        begun += ramie_load(&ramie_crew.all[i]->begun, relaxed);
-    *outside_begun = ramie_load(&outside.begun, relaxed);
-    return begun + *outside_begun / ONE_HOLD == ended;
 }
 
 /* Returns -EAGAIN while something is held. */

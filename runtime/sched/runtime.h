@@ -7,21 +7,20 @@ int ramie_runtime_hold_outside(void);
 void ramie_runtime_drop_outside(void);
 
 /* Starts the runtime if need be, and keeps ramie_stop() waiting until the matching drop, which any
- * thread may make. Each fiber is a hold. `worker` is the calling thread's; with one, it cannot
- * fail. Under an isolated host it holds that instead. */
+ * thread may make. A fiber holds it by being counted as spawned and not finished. `worker` is the
+ * calling thread's; with one, it cannot fail. Under an isolated host it holds that instead. */
 RAMIE_INLINE int ramie_runtime_hold(ramie_worker *worker)
 {
     if (ramie_unlikely(!worker))
         return ramie_runtime_hold_outside();
-    ramie_bump(&worker->begun, 1, relaxed);
+    ramie_tally_add(worker, RAMIE_HELD, 1);
     return 0;
 }
 
 RAMIE_INLINE void ramie_runtime_drop(ramie_worker *worker)
 {
-    /* Release: whoever counts this end also counts its beginning, and all that it began. */
     if (ramie_likely(worker))
-        ramie_bump(&worker->ended, 1, release);
+        ramie_tally_add(worker, RAMIE_DROPPED, 1);
     else
         ramie_runtime_drop_outside();
 }

@@ -106,13 +106,23 @@ void ramie_fiber_discard(ramie_fiber *fiber)
         ramie_runtime_drop(ramie_this_thread()->worker);
 }
 
+/* The hold of a created fiber becomes its own. */
+static void count_spawn(ramie_worker *worker)
+{
+    ramie_tally_add(worker, RAMIE_SPAWNED, 1);
+    ramie_runtime_drop(worker);
+}
+
 void ramie_fiber_launch(ramie_fiber *fiber, bool detached)
 {
     ramie_worker *worker = ramie_this_thread()->worker;
     atomic_init(&fiber->end, detached ? RAMIE_DETACHED : RAMIE_RUNNING);
     if (ramie_unlikely(!worker) && is_hosted(fiber)) {
         ramie_host_launch(fiber);
-    } else if (ramie_unlikely(fiber->wants_home) && worker) {
+        return;
+    }
+    count_spawn(worker);
+    if (ramie_unlikely(fiber->wants_home) && worker) {
         fiber->wants_home = false;
         ramie_fiber_bind(fiber);
         ramie_waiter_wake(&fiber->waiter);
@@ -124,10 +134,12 @@ void ramie_fiber_launch(ramie_fiber *fiber, bool detached)
 void ramie_fiber_launch_woken(ramie_fiber *fiber)
 {
     atomic_init(&fiber->end, RAMIE_DETACHED);
-    if (ramie_unlikely(is_hosted(fiber)))
+    if (ramie_unlikely(is_hosted(fiber))) {
         ramie_host_launch(fiber);
-    else
-        ramie_job_wake(&fiber->job);
+        return;
+    }
+    count_spawn(ramie_this_thread()->worker);
+    ramie_job_wake(&fiber->job);
 }
 
 __attribute__((noinline)) int ramie_spawn_with(ramie_fiber **handle, void *(*fn)(void *), void *arg,
@@ -156,7 +168,7 @@ int ramie_spawn(ramie_fiber **handle, void *(*fn)(void *), void *arg)
     atomic_init(&fiber->end, handle ? RAMIE_RUNNING : RAMIE_DETACHED);
     if (handle)
         *handle = fiber;
-    (void)ramie_runtime_hold(worker);
+    ramie_tally_add(worker, RAMIE_SPAWNED, 1);
     ramie_job_start(worker, &fiber->job);
     return 0;
 }

@@ -4,6 +4,7 @@
 #include "sched/steal.h"
 
 #include "sched/idle.h"
+#include "sched/observer.h"
 #include "sys/clock.h"
 
 enum {
@@ -85,6 +86,10 @@ static uint32_t rob(ramie_worker *thief, ramie_worker *victim, uint32_t limit)
         ramie_gate_end_visit(&other->gate);
     }
     ramie_gate_leave(&own->gate);
+    ramie_tally_add(thief, RAMIE_THEFTS, count > 0);
+    ramie_tally_add(thief, RAMIE_STOLEN, count);
+    if (count && ramie_observing())
+        ramie_observe_theft(victim, count);
     return count;
 }
 

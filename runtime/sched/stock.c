@@ -82,7 +82,7 @@ static bool fail(ramie_worker *worker, ramie_fiber *fiber)
         ramie_case_complete(joiner, 0);
     if (bound)
         ramie_bump(&worker->bound_count, -1U, relaxed);
-    ramie_runtime_drop(worker);
+    ramie_tally_add(worker, RAMIE_FINISHED, 1);
     return true;
 }
 

@@ -146,6 +146,7 @@ void ramie_timers_fire(ramie_timers *timers, ramie_time now)
         ramie_waiter *waiter = claim_due(timers, now, NULL);
         if (!waiter)
             return;
+        ramie_tally_add(ramie_this_thread()->worker, RAMIE_TIMEOUTS, 1);
         ramie_waiter_wake(waiter);
     }
 }

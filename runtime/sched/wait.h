@@ -20,8 +20,9 @@ typedef struct ramie_wait {
     ramie_waiter *waiter;
     ramie_case *cases;
     uint32_t count;
-    uint32_t first; /* the case to attempt first, plus one; zero to draw lots */
-    uint32_t armed; /* cases below this index are filed */
+    uint32_t first;   /* the case to attempt first, plus one; zero to draw lots */
+    uint32_t armed;   /* cases below this index are filed */
+    ramie_time since; /* roughly when it blocked, for a dump */
 } ramie_wait;
 
 /* ---- The completing side ---- */
@@ -84,7 +85,7 @@ RAMIE_INLINE void ramie_wait_open(ramie_fiber *self, ramie_case *c, unsigned fla
 
 /* Blocks on an open waiter until it is claimed and, unless by the caller, woken. `updated` says
  * that the caller has made an atomic read-modify-write since opening it, which saves a fence. */
-RAMIE_INLINE void ramie_wait_block(ramie_fiber *self, const ramie_wait *wait, ramie_time deadline,
+RAMIE_INLINE void ramie_wait_block(ramie_fiber *self, ramie_wait *wait, ramie_time deadline,
                                    bool updated)
 {
     ramie_waiter *waiter = &self->waiter;
@@ -98,6 +99,7 @@ RAMIE_INLINE void ramie_wait_block(ramie_fiber *self, const ramie_wait *wait, ra
             ramie_waiter_claim(waiter, RAMIE_CANCELLED))
             return;
     }
+    wait->since = ramie_load(&ramie_crew.rough_time, relaxed);
     self->wait = wait;
     if (ramie_likely(waiter->target == &ramie_target_fiber && deadline == RAMIE_FOREVER))
         ramie_suspend(ramie_this_thread(), self);

@@ -46,6 +46,14 @@ ramie_worker *ramie_worker_at(uint32_t index)
     return worker;
 }
 
+uint64_t ramie_tally_sum(ramie_tally tally)
+{
+    uint64_t sum = ramie_load(&ramie_crew.tally[tally], acquire);
+    for (uint32_t i = 0, count = ramie_crew_count(); i < count; i++)
+        sum += ramie_load(&ramie_crew.all[i]->tally[tally], acquire);
+    return sum;
+}
+
 void ramie_worker_shrink_rings(ramie_worker *worker, uint32_t keep)
 {
     ramie_queues *queues = &worker->queues;
@@ -179,7 +187,7 @@ static bool take_attention(ramie_worker *worker)
 
 static void set_careful(ramie_worker *worker)
 {
-    bool careful = worker->bound.first || ramie_worker_is_spare(worker);
+    bool careful = worker->bound.first || ramie_worker_is_spare(worker) || ramie_observing();
     if (careful == !!(ramie_load(&worker->attention, relaxed) & RAMIE_CAREFUL))
         return;
     if (careful)
@@ -240,7 +248,11 @@ static void *await_switch(ramie_fiber *fiber)
 static void run(ramie_thread *thread, ramie_worker *worker, ramie_job *job)
 {
     if (job->run) {
+        if (ramie_observing())
+            ramie_observe_run(worker, job);
         job->run(job);
+        if (ramie_observing())
+            ramie_observe_return(worker);
         return;
     }
     ramie_fiber *fiber = ramie_fiber_of_job(job);
@@ -252,7 +264,11 @@ static void run(ramie_thread *thread, ramie_worker *worker, ramie_job *job)
     if (!sp)
         return;
     worker->starting = fiber;
+    if (ramie_observing())
+        ramie_observe_run(worker, job);
     ramie_switch_to_fiber(thread, &worker->root, fiber, sp);
+    if (ramie_observing())
+        ramie_observe_return(worker);
     if (worker->spent) {
         ramie_stock_return(worker, worker->spent);
         worker->spent = NULL;

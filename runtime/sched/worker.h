@@ -33,6 +33,21 @@ typedef enum ramie_rest {
     RAMIE_DORMANT, /* it serves none, and its thread is blocked or gone */
 } ramie_rest;
 
+/* Counts that only grow. runtime.c sums the first four to know when all has ended. */
+typedef enum ramie_tally {
+    RAMIE_SPAWNED,
+    RAMIE_FINISHED,
+    RAMIE_HELD,
+    RAMIE_DROPPED,
+    RAMIE_THEFTS,
+    RAMIE_STOLEN,
+    RAMIE_SLEEPS,
+    RAMIE_TIMEOUTS,
+    RAMIE_EVENTS,
+    RAMIE_SPARES_STARTED,
+    RAMIE_TALLIES
+} ramie_tally;
+
 typedef struct ramie_worker {
     /* Thieves use this line. */
     alignas(RAMIE_CACHE_LINE) ramie_queues queues;
@@ -45,7 +60,7 @@ typedef struct ramie_worker {
     uint32_t stack_count;
     ramie_stack *stacks;
     ramie_cache fibers;
-    _Atomic uint64_t begun, ended; /* fibers and other holds on the runtime */
+    _Atomic uint64_t tally[RAMIE_TALLIES];
 
     /* Only the thread uses these. */
     ramie_fiber *starting;        /* for ramie_fiber_main() */
@@ -97,6 +112,10 @@ typedef struct ramie_crew_roll {
     /* Jobs from plain threads. */
     alignas(RAMIE_CACHE_LINE) ramie_inbox woken;
     ramie_inbox fresh;
+    _Atomic uint64_t tally[RAMIE_TALLIES]; /* of threads that have no worker */
+
+    /* The time, to within a tick while any worker runs. The watchdog writes it. */
+    alignas(RAMIE_CACHE_LINE) _Atomic ramie_time rough_time;
 } ramie_crew_roll;
 
 RAMIE_HIDDEN extern ramie_crew_roll ramie_crew;
@@ -106,6 +125,18 @@ static inline uint32_t ramie_crew_count(void)
     /* Acquire: pairs with ramie_worker_at(), which publishes a worker. */
     return ramie_load(&ramie_crew.count, acquire);
 }
+
+/* `worker` is the calling thread's. Release: whoever counts an end also counts its beginning, and
+ * all that it began. */
+RAMIE_INLINE void ramie_tally_add(ramie_worker *worker, ramie_tally tally, uint64_t amount)
+{
+    if (ramie_likely(worker))
+        ramie_bump(&worker->tally[tally], amount, release);
+    else
+        ramie_fetch_add(&ramie_crew.tally[tally], amount, release);
+}
+
+uint64_t ramie_tally_sum(ramie_tally tally);
 
 static inline bool ramie_worker_is_spare(const ramie_worker *worker)
 {

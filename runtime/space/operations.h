@@ -14,7 +14,8 @@ typedef enum ramie_intent {
     RAMIE_TO_LEASE
 } ramie_intent;
 
-/* A search for one tuple. Whoever finds it calls ramie_request_fill(). */
+/* A search for one tuple. Whoever finds it calls ramie_request_fill(). The `data` of a case named
+ * "tuple take", "tuple read" or "tuple lease" begins with a pointer to one, for a dump to show. */
 typedef struct ramie_request {
     ramie_fields pattern; /* without its ramie_into_tuple() */
     ramie_intent intent;

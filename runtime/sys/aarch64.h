@@ -10,6 +10,10 @@
 #error "A switch would break the guarded control stack: use -mbranch-protection=pac-ret+bti"
 #endif
 
+enum {
+    RAMIE_MACHINE_RED_ZONE = 0
+};
+
 #ifdef __ARM_FEATURE_SVE
 #define RAMIE_SVE_REGISTERS                                                                        \
     , "p0", "p1", "p2", "p3", "p4", "p5", "p6", "p7", "p8", "p9", "p10", "p11", "p12", "p13",      \

@@ -3,6 +3,7 @@
 #include "sys/guard.h"
 
 #include "sys/atomic.h"
+#include "sys/checkers.h"
 #include "sys/syscall.h"
 
 #include <fcntl.h>
@@ -30,6 +31,9 @@ static bool faults(const void *start)
 int ramie_guard_install(void *start, size_t size)
 {
     method known = ramie_load(&chosen, relaxed);
+    /* Valgrind would walk into a guard that /proc/self/maps does not show. */
+    if (known == UNTRIED && ramie_under_valgrind())
+        ramie_store(&chosen, known = MPROTECT, relaxed);
     if (known != MPROTECT) {
         int error = (int)ramie_syscall(madvise, start, size, MADV_GUARD_INSTALL);
         if (error == -ENOMEM || (!error && known == ADVICE))

@@ -9,6 +9,7 @@
  * One lock protects the pools and arenas, and no system call is made under it. */
 #include "sys/stack.h"
 
+#include "sys/checkers.h"
 #include "sys/guard.h"
 #include "sys/memory.h"
 #include "sys/spinlock.h"
@@ -18,13 +19,6 @@
 #include <sys/mman.h>
 #include <sys/queue.h>
 
-#if RAMIE_ASAN
-#include <sanitizer/lsan_interface.h>
-#else
-#define __lsan_register_root_region(start, size) ((void)0)
-#define __lsan_unregister_root_region(start, size) ((void)0)
-#endif
-
 enum {
     ARENA_SLOTS = 64,
     ARENA_BYTES = 32 << 20, /* unless one stack is larger */
@@ -33,24 +27,25 @@ enum {
     TRIM_BATCH = 128,
 };
 
-typedef struct ramie_arena {
-    LIST_ENTRY(ramie_arena) with_cold;
+typedef struct ramie_stack_arena {
+    LIST_ENTRY(ramie_stack_arena) with_cold, among_all;
     char *base;
     size_t stride;
     uint64_t all, cold;
     _Atomic uint64_t guarded; /* a slot's holder sets its bit; the lock orders the holders */
-} ramie_arena;
+} ramie_stack_arena;
 
 typedef struct pool {
     ramie_stack *warm;
     size_t count;
     size_t untouched; /* the lowest count since the last ageing */
     size_t condemned;
-    LIST_HEAD(, ramie_arena) with_cold;
+    LIST_HEAD(, ramie_stack_arena) with_cold;
 } pool;
 
 static ramie_spinlock lock;
 static pool pools[RAMIE_MAX_STACK_ORDER - RAMIE_MIN_STACK_ORDER + 1];
+static LIST_HEAD(, ramie_stack_arena) arenas;
 static bool tended;
 
 static pool *pool_of(uint8_t order)
@@ -58,14 +53,14 @@ static pool *pool_of(uint8_t order)
     return &pools[order - RAMIE_MIN_STACK_ORDER];
 }
 
-static size_t arena_bytes(const ramie_arena *arena)
+static size_t arena_bytes(const ramie_stack_arena *arena)
 {
     return arena->stride * (size_t)__builtin_popcountll(arena->all);
 }
 
-static ramie_arena *map_arena(uint8_t order)
+static ramie_stack_arena *map_arena(uint8_t order)
 {
-    ramie_arena *arena = ramie_alloc_zeroed(sizeof *arena);
+    ramie_stack_arena *arena = ramie_alloc_zeroed(sizeof *arena);
     if (!arena)
         return NULL;
     arena->stride = RAMIE_GUARD_SIZE + ((size_t)1 << order) + (size_t)getpagesize();
@@ -84,15 +79,17 @@ static ramie_arena *map_arena(uint8_t order)
     return arena;
 }
 
-static void mark_cold(ramie_arena *arena, unsigned slot, uint8_t order)
+static void mark_cold(ramie_stack_arena *arena, unsigned slot, uint8_t order)
 {
     ramie_spin_lock(&lock);
     if (!arena->cold)
         LIST_INSERT_HEAD(&pool_of(order)->with_cold, arena, with_cold);
     arena->cold |= UINT64_C(1) << slot;
     bool empty = arena->cold == arena->all;
-    if (empty)
+    if (empty) {
         LIST_REMOVE(arena, with_cold);
+        LIST_REMOVE(arena, among_all);
+    }
     ramie_spin_unlock(&lock);
     if (empty) {
         munmap(arena->base, arena_bytes(arena));
@@ -100,7 +97,14 @@ static void mark_cold(ramie_arena *arena, unsigned slot, uint8_t order)
     }
 }
 
-static ramie_stack *warm_up(ramie_arena *arena, unsigned slot, uint8_t order)
+/* docs/ramie-gdb.py does the same sum. */
+static ramie_stack *stack_in(const ramie_stack_arena *arena, unsigned slot)
+{
+    char *top = arena->base + (slot + 1) * arena->stride - slot % STAGGERS * 2 * RAMIE_CACHE_LINE;
+    return (ramie_stack *)(void *)top - 1;
+}
+
+static ramie_stack *warm_up(ramie_stack_arena *arena, unsigned slot, uint8_t order)
 {
     char *guard = arena->base + slot * arena->stride;
     uint64_t bit = UINT64_C(1) << slot;
@@ -111,10 +115,9 @@ static ramie_stack *warm_up(ramie_arena *arena, unsigned slot, uint8_t order)
         }
         ramie_fetch_or(&arena->guarded, bit, relaxed);
     }
-    char *top = guard + arena->stride - slot % STAGGERS * 2 * RAMIE_CACHE_LINE;
-    ramie_stack *stack = (ramie_stack *)(void *)top - 1;
+    ramie_stack *stack = stack_in(arena, slot);
     *stack = (ramie_stack){.arena = arena, .bottom = guard + RAMIE_GUARD_SIZE, .order = order};
-    __lsan_register_root_region(stack->bottom, arena->stride - RAMIE_GUARD_SIZE);
+    ramie_checkers_note_stack(stack, arena->stride - RAMIE_GUARD_SIZE);
     return stack;
 }
 
@@ -122,7 +125,7 @@ static void cool(ramie_stack *stack)
 {
     ramie_stack was = *stack;
     size_t size = was.arena->stride - RAMIE_GUARD_SIZE;
-    __lsan_unregister_root_region(was.bottom, size);
+    ramie_checkers_forget_stack(stack, size);
     (void)ramie_syscall(madvise, was.bottom, size, MADV_DONTNEED);
     size_t slot = (size_t)(was.bottom - was.arena->base) / was.arena->stride;
     mark_cold(was.arena, (unsigned)slot, was.order);
@@ -153,13 +156,14 @@ ramie_stack *ramie_stack_acquire(uint8_t order)
         ramie_spin_unlock(&lock);
         return stack;
     }
-    ramie_arena *arena = LIST_FIRST(&from->with_cold);
+    ramie_stack_arena *arena = LIST_FIRST(&from->with_cold);
     if (!arena) {
         ramie_spin_unlock(&lock);
         if (!(arena = map_arena(order)))
             return NULL;
         ramie_spin_lock(&lock);
         LIST_INSERT_HEAD(&from->with_cold, arena, with_cold);
+        LIST_INSERT_HEAD(&arenas, arena, among_all);
     }
     unsigned slot = (unsigned)__builtin_ctzll(arena->cold);
     arena->cold &= arena->cold - 1;
@@ -244,6 +248,21 @@ bool ramie_stack_pooled(void)
         any |= each->count > 0;
     ramie_spin_unlock(&lock);
     return any;
+}
+
+size_t ramie_stack_list(const ramie_stack **stacks, size_t room)
+{
+    size_t count = 0;
+    ramie_spin_lock(&lock);
+    for (ramie_stack_arena *arena = LIST_FIRST(&arenas); arena;
+         arena = LIST_NEXT(arena, among_all)) {
+        uint64_t slots = arena->all & ~arena->cold;
+        for (; slots && count < room; slots &= slots - 1)
+            stacks[count++] = stack_in(arena, (unsigned)__builtin_ctzll(slots));
+        count += (size_t)__builtin_popcountll(slots);
+    }
+    ramie_spin_unlock(&lock);
+    return count;
 }
 
 void ramie_stack_set_tended(bool now_tended)

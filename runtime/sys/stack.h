@@ -15,8 +15,10 @@ enum {
 /* Lives at the top of the stack that it describes: its address is where the frames begin. */
 typedef struct ramie_stack {
     alignas(16) struct ramie_stack *next; /* in the pool or in its holder's list */
-    struct ramie_arena *arena;
-    char *bottom; /* the lowest usable byte; the guard is below it */
+    struct ramie_stack_arena *arena;
+    struct ramie_fiber *fiber; /* that runs on it, for a dump */
+    char *bottom;              /* the lowest usable byte; the guard is below it */
+    unsigned valgrind_id;
     uint8_t order;
 } ramie_stack;
 
@@ -47,6 +49,10 @@ void ramie_stack_set_tended(bool tended);
 
 /* Gives the kernel back the whole pool. */
 void ramie_stack_purge(void);
+
+/* Returns how many stacks have pages, and stores the first `room` of them. They may be gone at
+ * once. */
+size_t ramie_stack_list(const ramie_stack **stacks, size_t room);
 
 static inline bool ramie_stack_guards(const ramie_stack *stack, const void *address)
 {

@@ -19,7 +19,7 @@ typedef struct ramie_thread {
     ramie_exceptions *exceptions;
     uint64_t random;
     struct ramie_participant *participant; /* in the tuple spaces' epochs, or NULL */
-    bool has_resumed; /* a coroutine, and so is watched for overflows */
+    bool has_resumed;                      /* a coroutine, and so is watched for overflows */
     /* See ramie_thread_intercept(). */
     void (*intercept)(struct ramie_thread *thread);
     ramie_exceptions *own_exceptions;

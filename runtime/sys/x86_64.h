@@ -14,6 +14,10 @@
 
 #include <string.h>
 
+enum {
+    RAMIE_MACHINE_RED_ZONE = 128
+};
+
 #ifdef __AVX512F__
 #define RAMIE_AVX512_REGISTERS                                                                     \
     , "xmm16", "xmm17", "xmm18", "xmm19", "xmm20", "xmm21", "xmm22", "xmm23", "xmm24", "xmm25",    \
