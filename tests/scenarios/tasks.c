@@ -284,3 +284,39 @@ SCENARIO(stop_waits_for_detached_tasks)
     CHECK_OK(ramie_stop(RAMIE_FOREVER));
     CHECK_EQ(naps, 500);
 }
+
+/* The pattern and its string are gone by the time the future is polled. */
+static ramie_future *take_job(ramie_future_slot *slot, ramie_space *space, int64_t *id)
+{
+    char head[] = "job";
+    return ramie_future_case(slot, ramie_case_take(space, RAMIE_TUPLE(head, id)));
+}
+
+SCENARIO(future_owns_its_pattern_and_loses_no_tuple)
+{
+    ramie_space *space;
+    CHECK_OK(ramie_space_new(&space));
+    uint64_t seed = scenario_seed(2);
+    for (int64_t job = 0; job < scenario_size(900); job++) {
+        int64_t ids[2] = {-1, -1};
+        ramie_future_slot slots[3];
+        ramie_future *takes[] = {take_job(&slots[0], space, &ids[0]),
+                                 take_job(&slots[1], space, &ids[1])};
+        ramie_task *task = spawn(ramie_future_race(&slots[2], takes, 2));
+        ramie_time until = ramie_after((int64_t)scenario_random(&seed, 5000));
+        while (ramie_now() < until)
+            continue;
+        if (job % 3 == 0)
+            ramie_task_cancel(task);
+        CHECK_OK(ramie_space_write(space, RAMIE_TUPLE("job", job), RAMIE_FOREVER));
+        if (job % 3 == 1)
+            ramie_task_cancel(task);
+
+        int winner = join(task);
+        CHECK_EQ(ramie_space_take(space, RAMIE_TUPLE("job", job), RAMIE_NOWAIT),
+                 winner < 0 ? 0 : -ETIMEDOUT);
+        for (int i = 0; i < 2; i++)
+            CHECK_EQ(ids[i], i == winner ? job : -1);
+    }
+    ramie_space_free(space);
+}

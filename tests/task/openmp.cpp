@@ -66,3 +66,34 @@ SCENARIO(fibers_run_openmp_regions_between_waits)
         });
     }
 }
+
+namespace
+{
+
+void *check_mask_of_a_team(void *allowed)
+{
+#pragma omp parallel num_threads(3)
+    {
+        cpu_set_t own;
+        CHECK_OK(sched_getaffinity(0, sizeof own, &own));
+        CHECK(CPU_EQUAL(&own, static_cast<cpu_set_t *>(allowed)));
+    }
+    return nullptr;
+}
+
+} // namespace
+
+SCENARIO(team_gets_every_cpu_through_offload_or_without_pinning)
+{
+    cpu_set_t allowed;
+    CHECK_OK(sched_getaffinity(0, sizeof allowed, &allowed));
+    ramie::spawn([&] {
+        CHECK_OK(ramie_offload(check_mask_of_a_team, &allowed, nullptr, RAMIE_FOREVER));
+    }).join();
+
+    CHECK_OK(ramie_stop(RAMIE_FOREVER));
+    ramie_config unpinned{};
+    unpinned.no_pinning = true;
+    CHECK_OK(ramie_start(&unpinned));
+    scenario_join(scenario_spawn(check_mask_of_a_team, &allowed));
+}
