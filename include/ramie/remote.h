@@ -42,7 +42,8 @@ typedef struct ramie_connect_options {
  *   -ENOTCONN         no connection was to be had in time, and nothing was done
  *   -RAMIE_EUNKNOWN   see above; -ETIMEDOUT and -ECANCELED still mean that nothing was done
  *
- * ramie_space_close() closes this handle alone, and not the space for its other users. */
+ * ramie_space_close() closes this handle alone: its writes and searches for a tuple then return
+ * -EPIPE, and the space stays open for its other users. */
 RAMIE_API int ramie_space_connect(ramie_space **space, const char *url);
 RAMIE_API int ramie_space_connect_with(ramie_space **space, const char *url,
                                        const ramie_connect_options *options,

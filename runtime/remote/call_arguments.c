@@ -112,7 +112,7 @@ int ramie_call_parse(ramie_call *call, const ramie_word *words, size_t count,
         return ramie_fail(call->problem, -EINVAL, "the request names no command");
     const ramie_verb *found = find_verb(words[name]);
     if (!found)
-        return ramie_fail(call->problem, -EINVAL, "unknown command '%.*s'; HELP lists them",
+        return ramie_fail(call->problem, -EINVAL, "unknown command '%.*s'; COMMANDS lists them",
                           QUOTED(words[name]));
     *verb = found;
     call->arguments = words + name + 1;

@@ -21,8 +21,7 @@ static int64_t integer_of(const ramie_errand *errand)
 
 static int send_write(ramie_errand *errand, ramie_time deadline)
 {
-    if (!errand->error && ramie_load(&errand->client->peer.closed, relaxed))
-        return -EPIPE;
+
     errand->is_bulky = errand->message.words.size > 2 * BATCH_BYTES;
     return ramie_errand_send_until(errand, deadline);
 }

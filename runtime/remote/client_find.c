@@ -6,13 +6,22 @@
  * may then be delivered twice, but is never lost. */
 #include "remote/client.h"
 
+/* Slots are filled on trust, so what a server sends is checked first. */
+static bool fits(const ramie_tuple *tuple, ramie_fields pattern)
+{
+    if (!tuple)
+        return false;
+    ramie_fields fields = ramie_tuple_fields(tuple);
+    return (fields.size == 0 && pattern.size == 0) || ramie_value_matches(fields, pattern);
+}
+
 static int read_one(ramie_space *space, const ramie_request *request, ramie_time deadline)
 {
     ramie_errand errand = ramie_errand_begin(space, "READ", RAMIE_RETRY_FREELY);
     ramie_errand_fields(&errand, request->pattern, NULL, 0);
     int result = ramie_errand_send_until(&errand, deadline);
     ramie_tuple *tuple = result == 0 ? ramie_reply_leaves(&errand.reply)->tuple : NULL;
-    if (tuple && ramie_value_matches(ramie_tuple_fields(tuple), request->pattern))
+    if (fits(tuple, request->pattern))
         ramie_request_fill(request, tuple);
     else if (result == 0)
         result = -EPROTO;
@@ -55,8 +64,7 @@ static int borrow(ramie_space *space, ramie_fields pattern, int64_t duration, si
     lent->leaves = ramie_reply_leaves(&errand->reply);
     lent->count = ramie_reply_count(&errand->reply) / RAMIE_LEASE_LEAVES;
     for (size_t i = 0; i < lent->count; i++)
-        if (!*tuple_of(lent, i) ||
-            !ramie_value_matches(ramie_tuple_fields(*tuple_of(lent, i)), pattern))
+        if (!fits(*tuple_of(lent, i), pattern))
             return -EPROTO;
     return lent->count > 0 && lent->count <= room ? 0 : -EPROTO;
 }

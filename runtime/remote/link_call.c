@@ -121,16 +121,17 @@ void ramie_link_interrupt(ramie_link *link)
 
 static int await_connection(ramie_link *link, bool waits, ramie_time reach)
 {
-    while (!ramie_load(&link->up, relaxed)) {
-        if (link->failure == -EACCES)
-            return -EACCES;
+    for (;;) {
         if (waits && ramie_load(&link->peer->closed, relaxed))
             return -EPIPE;
+        if (ramie_load(&link->up, relaxed))
+            return 0;
+        if (link->failure == -EACCES)
+            return -EACCES;
         int result = ramie_cond_wait(&link->changed, &link->lock, reach);
         if (result < 0)
             return result == -ETIMEDOUT ? -ENOTCONN : result;
     }
-    return 0;
 }
 
 /* Returns the tag. */
@@ -142,8 +143,6 @@ static int64_t submit(ramie_link *link, const ramie_message *message, exchange *
     int64_t tag = occupy(link, (slot){caller, 0, true, message->waits, message->leases});
     if (tag < 0)
         return tag;
-    if (ramie_load(&link->peer->closed, relaxed))
-        deadline = RAMIE_NOWAIT;
     bool timed = message->waits && deadline != RAMIE_FOREVER;
     ramie_output *request = begin_request(link, tag, message->count + (timed ? 2 : 0));
     ramie_output_add(request, message->words.data, message->words.size);

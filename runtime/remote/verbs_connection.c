@@ -102,7 +102,7 @@ static int info(ramie_call *call)
     return 0;
 }
 
-static int help(ramie_call *call)
+static int list_commands(ramie_call *call)
 {
     static const ramie_verb *const lists[] = {ramie_space_verbs, ramie_watch_verbs,
                                               ramie_connection_verbs};
@@ -139,7 +139,7 @@ const ramie_verb ramie_connection_verbs[] = {
     {"SELECT", "0", select_database, 1, 1, 0, INLINE},
     {"CLIENT", "SETNAME|SETINFO ...", client, 1, 3, 0, INLINE},
     {"INFO", "[section]", info, 0, 1, 0, INLINE},
-    {"HELP", "", help, 0, 0, 0, INLINE},
+    {"COMMANDS", "", list_commands, 0, 0, 0, INLINE},
     {"QUIT", "", quit, 0, 0, 0, OPEN},
     {0},
 };
