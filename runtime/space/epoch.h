@@ -8,6 +8,13 @@
 #include "sys/memory.h"
 #include "sys/thread.h"
 
+/* A steered build has tiny structures, so that a few operations reach every edge of them. */
+#ifdef RAMIE_STEERED
+#define RAMIE_SIZED(usual, tiny) (tiny)
+#else
+#define RAMIE_SIZED(usual, tiny) (usual)
+#endif
+
 /* Stands first in whatever can be retired. */
 typedef struct ramie_garbage {
     struct ramie_garbage *next;

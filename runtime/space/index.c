@@ -8,8 +8,8 @@
 #include "space/query.h"
 
 enum {
-    SPARE_ENTRIES = 24,
-    SPARE_CHUNKS = 8,
+    SPARE_ENTRIES = RAMIE_SIZED(24, 2),
+    SPARE_CHUNKS = RAMIE_SIZED(8, 1),
     /* The cells of this many entries are fetched from memory side by side. */
     BATCH = 16
 };

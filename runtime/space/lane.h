@@ -13,7 +13,7 @@
 #include "space/table.h"
 
 enum {
-    RAMIE_KEPT_LANES = 512
+    RAMIE_KEPT_LANES = RAMIE_SIZED(512, 1)
 };
 
 typedef struct ramie_lane ramie_lane;

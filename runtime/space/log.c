@@ -4,8 +4,8 @@
 
 enum {
     /* Most logs never outgrow their first chunk. */
-    FIRST_BYTES = 2 * RAMIE_CACHE_LINE,
-    LATER_BYTES = 8 * RAMIE_CACHE_LINE
+    FIRST_BYTES = RAMIE_SIZED(2 * RAMIE_CACHE_LINE, sizeof(ramie_chunk) + 8),
+    LATER_BYTES = RAMIE_SIZED(8 * RAMIE_CACHE_LINE, sizeof(ramie_chunk) + 16)
 };
 
 static size_t size_of(const ramie_chunk *chunk)

@@ -5,9 +5,9 @@
 
 enum {
     /* A scan may pass this many leased tuples; one that does not match counts as two. */
-    SCAN_BUDGET = 32,
+    SCAN_BUDGET = RAMIE_SIZED(32, 1),
     /* Walking this many lanes is cheaper than having every writer add to a wide index. */
-    FEW_LANES = 8
+    FEW_LANES = RAMIE_SIZED(8, 1)
 };
 
 typedef enum verdict {

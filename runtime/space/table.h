@@ -5,7 +5,7 @@
 #include "space/set.h"
 
 enum {
-    RAMIE_SHARD_BITS = 3,
+    RAMIE_SHARD_BITS = RAMIE_SIZED(3, 0),
     RAMIE_UNBORN = 2 /* in place of a set: its members are still in the older level */
 };
 
@@ -25,7 +25,7 @@ typedef struct ramie_table {
 
 RAMIE_INLINE struct ramie_shard *ramie_table_shard(ramie_table *table, uint64_t key)
 {
-    return &table->shards[key >> (64 - RAMIE_SHARD_BITS)];
+    return &table->shards[key >> 32 >> (32 - RAMIE_SHARD_BITS)];
 }
 
 /* Makes distinct keys of distinct numbers. */
