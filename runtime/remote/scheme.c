@@ -1,6 +1,7 @@
 #include "remote/scheme.h"
 
 #include "remote/client.h"
+#include "remote/drb/session.h"
 #include "remote/session.h"
 
 enum {
@@ -12,6 +13,7 @@ static const int64_t default_patience = 10 * RAMIE_SECOND;
 static const ramie_scheme schemes[] = {
     {"ramie", RAMIE_PORT, ramie_client_connect, &ramie_resp_protocol},
     {"unix", 0, ramie_client_connect, &ramie_resp_protocol},
+    {"druby", 0, NULL, &ramie_drb_protocol},
 };
 
 int ramie_scheme_find(const char *text, ramie_url *url, const ramie_scheme **scheme,
