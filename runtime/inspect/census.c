@@ -53,7 +53,7 @@ static bool is_waiting(const ramie_fiber *copy)
 bool ramie_sighting_holds(const ramie_sighting *sighting)
 {
     uintptr_t word;
-    return ramie_peek(&word, &sighting->address->waiter.word) && word == sighting->ticket;
+    return ramie_peek_member(&word, sighting->address, waiter.word) && word == sighting->ticket;
 }
 
 static void note_wait(ramie_sighting *sighting, const ramie_fiber *copy)
@@ -133,7 +133,7 @@ static void see_ring(ramie_census *census, const ramie_ring *copy)
 {
     const ramie_job *job;
     for (uint32_t i = copy->head; i != copy->tail && i - copy->head < copy->capacity; i++)
-        if (ramie_peek(&job, &copy->slots[i & (copy->capacity - 1)]))
+        if (ramie_peek_item(&job, copy->slots, i & (copy->capacity - 1)))
             see_if_unstarted(census, job);
 }
 
@@ -212,8 +212,9 @@ static void see_workers(const survey *with)
         const ramie_carrier *carrier;
         pid_t id;
         if (ramie_load(&worker->rest, relaxed) != RAMIE_AWAKE ||
-            !ramie_peek(&carrier, &worker->carrier) || !carrier || !ramie_peek(&id, &carrier->id) ||
-            id <= 0 || !ramie_snapshot_thread(with->snapshot, id))
+            !ramie_peek(&carrier, &worker->carrier) || !carrier ||
+            !ramie_peek_member(&id, carrier, id) || id <= 0 ||
+            !ramie_snapshot_thread(with->snapshot, id))
             continue;
         ramie_sighting *sighting = ramie_census_find(with->census, with->snapshot->fiber);
         if (sighting && !sighting->frames)

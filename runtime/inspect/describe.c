@@ -24,9 +24,9 @@ char *ramie_describe_fiber(const ramie_fiber *fiber)
     ramie_fiber copy;
     char name[RAMIE_MAX_NAME + 1] = "", *title;
     bool seen = ramie_peek(&copy, fiber);
-    if (seen && copy.extra && !ramie_peek_bytes(name, copy.extra->name, RAMIE_MAX_NAME))
+    if (seen && copy.extra && !ramie_peek_member(&name, copy.extra, name))
         name[0] = '\0';
-    ramie_quoted quoted = ramie_quote(name, strlen(name));
+    ramie_quoted quoted = ramie_quote(name, strnlen(name, RAMIE_MAX_NAME));
     return asprintf(&title, "%s %s%s%p", seen && !copy.fn ? "thread" : "fiber",
                     *name ? quoted.text : "", *name ? " " : "", (const void *)fiber) < 0
                ? NULL
@@ -50,7 +50,7 @@ static void print_items(FILE *out, ramie_value container, int depth)
     for (ramie_value item; shown < count; shown++) {
         fputs(!shown ? "" : map && shown % 2 ? ": " : ", ", out);
         if (depth == MOST_DEPTH || shown == MOST_ITEMS ||
-            !ramie_peek(&item, &container.as.items[shown]))
+            !ramie_peek_item(&item, container.as.items, shown))
             break;
         print_value(out, item, depth + 1);
     }
@@ -125,7 +125,7 @@ static const ramie_fiber *print_number(FILE *out, const ramie_case *c)
 static const ramie_fiber *print_watch(FILE *out, const ramie_case *c)
 {
     int fd;
-    if (ramie_peek(&fd, &((const ramie_watch *)c->object)->fd))
+    if (ramie_peek_member(&fd, (const ramie_watch *)c->object, fd))
         fprintf(out, "descriptor %d", fd);
     return NULL;
 }
@@ -134,7 +134,7 @@ static const ramie_fiber *print_pattern(FILE *out, const ramie_case *c)
 {
     const ramie_request *request;
     ramie_fields pattern;
-    if (ramie_peek(&request, c->data) && ramie_peek(&pattern, &request->pattern))
+    if (ramie_peek(&request, c->data) && ramie_peek_member(&pattern, request, pattern))
         print_value(out, pattern, 0);
     fprintf(out, " in %p", c->object);
     return NULL;
@@ -151,7 +151,8 @@ static const ramie_fiber *print_case(FILE *out, const ramie_case *c)
                  {"tuple take", print_pattern}, {"tuple lease", print_pattern}};
     const char *address;
     char name[32] = "";
-    if (!ramie_peek(&address, &c->kind->name) || !ramie_peek_bytes(name, address, sizeof name - 1))
+    if (!ramie_peek_member(&address, c->kind, name) ||
+        !ramie_peek_bytes(name, address, sizeof name - 1))
         return NULL;
     fprintf(out, "%s ", name);
     for (size_t i = 0; i < RAMIE_COUNT_OF(known); i++)
@@ -171,8 +172,8 @@ void ramie_describe_wait(ramie_sighting *sighting, const ramie_wait *wait)
     sighting->since = copy.since;
     uint32_t shown = 0;
     ramie_case c;
-    for (uint32_t i = 0; i < copy.count && i < RAMIE_MAX_CASES && ramie_peek(&c, &copy.cases[i]);
-         i++) {
+    for (uint32_t i = 0;
+         i < copy.count && i < RAMIE_MAX_CASES && ramie_peek_item(&c, copy.cases, i); i++) {
         if (!c.kind)
             continue;
         fputs(shown ? ", or " : "", out);

@@ -13,3 +13,10 @@ static inline bool ramie_peek_bytes(void *copy, const void *original, size_t siz
 }
 
 #define ramie_peek(copy, original) ramie_peek_bytes(copy, original, sizeof *(copy))
+
+/* These add as integers, since `original` may be garbage. */
+#define ramie_peek_member(copy, original, member)                                                  \
+    ramie_peek(copy,                                                                               \
+               (const void *)((uintptr_t)(original) + offsetof(__typeof__(*(original)), member)))
+#define ramie_peek_item(copy, original, index)                                                     \
+    ramie_peek(copy, (const void *)((uintptr_t)(original) + (index) * sizeof *(copy)))

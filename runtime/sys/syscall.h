@@ -15,4 +15,9 @@ RAMIE_INLINE long ramie_syscall_result(long result)
     return ramie_unlikely(result == -1) ? -errno : result;
 }
 
-#define ramie_syscall(name, ...) ramie_syscall_result(ramie_steer_syscall(SYS_##name, __VA_ARGS__))
+/* The kernel reads whole words, and a variadic call leaves the upper half of an int undefined. */
+#define RAMIE_SIX_WORDS(a, b, c, d, e, f, ...)                                                     \
+    (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)
+#define ramie_syscall(name, ...)                                                                   \
+    ramie_syscall_result(                                                                          \
+        ramie_steer_syscall(SYS_##name, RAMIE_SIX_WORDS(__VA_ARGS__, 0, 0, 0, 0, 0, 0)))

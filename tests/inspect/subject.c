@@ -1,6 +1,8 @@
 /* Programs to look into, one a process; inspect.test and checkers.test run them. */
 #include "support/scenario.h"
 
+#include "sys/guard.h"
+
 #include <execinfo.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -153,10 +155,17 @@ SCENARIO(trap)
     raise(SIGTRAP);
 }
 
+/* gdb's gcore gives up on a mapping that holds guard regions. */
+SCENARIO(trap_for_gcore)
+{
+    ramie_guards_force_mprotect();
+    trap();
+}
+
 static void *churn(void *depth)
 {
     if (depth)
-        scenario_join(spawn_named("child", churn, (char *)depth - 1));
+        scenario_join(spawn_named("child", churn, (void *)((intptr_t)depth - 1)));
     ramie_yield();
     return NULL;
 }
