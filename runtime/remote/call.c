@@ -18,6 +18,23 @@ typedef struct deferred_call {
     char request[];
 } deferred_call;
 
+/* Field by field, since compilers zero the whole with a slow string instruction. Parsing sets the
+ * rest. */
+static void begin(ramie_call *call, ramie_session *session, int64_t tag, ramie_arena *arena,
+                  ramie_problem *problem)
+{
+    call->session = session;
+    call->space = session->service->space;
+    call->arena = arena;
+    call->tag = tag;
+    call->deferred = false;
+    call->has_turn = true;
+    call->progress = call->following = call->repeats_answered = 0;
+    call->deadline = RAMIE_NOWAIT;
+    call->problem = problem;
+    *problem->text = 0;
+}
+
 static const char *explain(const ramie_call *call, int error)
 {
     if (*call->problem->text)
@@ -76,14 +93,12 @@ static void *run_deferred(void *argument)
     ramie_session *session = deferred->session;
     ramie_request_reader request = {.limit = deferred->size};
     ramie_arena arena = {0};
-    ramie_problem problem = {""};
-    ramie_call call = {.session = session,
-                       .space = session->service->space,
-                       .arena = &arena,
-                       .tag = deferred->tag,
-                       .deferred = true,
-                       .progress = deferred->progress,
-                       .problem = &problem};
+    ramie_problem problem;
+    ramie_call call;
+    begin(&call, session, deferred->tag, &arena, &problem);
+    call.deferred = true;
+    call.has_turn = false;
+    call.progress = deferred->progress;
     const ramie_verb *verb = NULL;
     size_t used;
     ramie_request_read(&request, deferred->request, deferred->size, &used);
@@ -156,39 +171,47 @@ static int defer(ramie_call *call, ramie_word bytes)
     return result;
 }
 
-static int run(ramie_call *call, const ramie_verb *verb, ramie_word bytes)
+static int run(ramie_call *call, const ramie_verb *verb)
 {
     /* On a connected space every call takes a round trip, and those with tags can overlap. */
     if (call->tag >= 0 && call->session->service->is_relay && !(verb->traits & RAMIE_VERB_INLINE))
-        return defer(call, bytes);
+        return defer(call, call->request);
     int result = verb->handler(call);
     if (result != -ETIMEDOUT || call->timeout == 0)
         return result;
-    result = defer(call, bytes);
+    result = defer(call, call->request);
     /* An error would hide the tuples that a write has stored so far. */
     return result < 0 && call->progress ? ramie_call_reply_integer(call, (int64_t)call->progress)
                                         : result;
 }
 
-void ramie_session_dispatch(ramie_session *session, const ramie_request_reader *request,
-                            ramie_word bytes, ramie_arena *arena)
+size_t ramie_session_dispatch(ramie_session *session, const ramie_request_reader *request,
+                              ramie_word bytes, size_t following, ramie_arena *arena)
 {
     ramie_problem problem;
-    *problem.text = 0;
-    ramie_call call = {.session = session,
-                       .space = session->service->space,
-                       .arena = arena,
-                       .tag = request->tag,
-                       .has_turn = true,
-                       .problem = &problem};
+    ramie_call call;
+    begin(&call, session, request->tag, arena, &problem);
+    call.request = bytes;
+    call.following = following;
     const ramie_verb *verb = NULL;
     int result = parse(&call, request, &verb);
     if (!session->admitted && !(verb && verb->traits & RAMIE_VERB_OPEN))
         result = ramie_fail(&problem, -EACCES, "this server needs its token: AUTH token");
     if (result == 0)
-        result = run(&call, verb, bytes);
+        result = run(&call, verb);
     if (result < 0)
         reply_error(&call, verb, result);
+    return call.repeats_answered * bytes.size;
+}
+
+size_t ramie_call_repeats(const ramie_call *call, size_t most)
+{
+    const ramie_word request = call->request;
+    size_t count = 0;
+    while (count < most && (count + 1) * request.size <= call->following &&
+           memcmp(request.text, request.text + (count + 1) * request.size, request.size) == 0)
+        count++;
+    return count;
 }
 
 bool ramie_session_abort(ramie_session *session, int64_t tag)

@@ -20,11 +20,16 @@ typedef struct ramie_call {
     bool deferred, has_turn;
     size_t progress; /* the command's own; it survives deferral */
 
+    /* Unless it is deferred: its bytes, how many have arrived after them, and how many copies of it
+     * there the command has answered too. */
+    ramie_word request;
+    size_t following, repeats_answered;
+
     const ramie_word *arguments; /* between the name and the options */
     size_t argument_count;
     unsigned given; /* the options' bits */
     int64_t timeout, lifetime;
-    size_t count, capacity;
+    uint32_t count, capacity;
     unsigned changes;
     /* For the space: RAMIE_NOWAIT until the call is deferred. */
     ramie_time deadline;
@@ -63,6 +68,9 @@ int ramie_call_fields(ramie_call *call, size_t index, ramie_fields *fields,
                       ramie_value *attachment);
 int ramie_call_integer(ramie_call *call, size_t index, int64_t *integer);
 int ramie_call_seconds(ramie_call *call, size_t index, int64_t *nanoseconds);
+
+/* How many times in a row, up to `most`, the same request follows this one. */
+size_t ramie_call_repeats(const ramie_call *call, size_t most);
 
 /* ---- Replies ---- */
 

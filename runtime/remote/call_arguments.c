@@ -5,7 +5,8 @@
 #include "remote/packed.h"
 
 enum {
-    MOST_NOTICES = 1 << 20
+    MOST_NOTICES = 1 << 20,
+    LONGEST_KNOWN = 256
 };
 
 /* For "%.*s". */
@@ -29,13 +30,13 @@ static int parse_seconds(ramie_call *call, ramie_word word, int64_t *nanoseconds
     return ramie_fail(call->problem, -EINVAL, "'%.*s' is not a number of seconds", QUOTED(word));
 }
 
-static int parse_count(ramie_call *call, ramie_word word, int64_t most, size_t *count)
+static int parse_count(ramie_call *call, ramie_word word, int64_t most, uint32_t *count)
 {
     int64_t number;
     if (!ramie_parse_integer(word.text, word.size, &number) || number < 1 || number > most)
         return ramie_fail(call->problem, -EINVAL, "'%.*s' is not a number from 1 to %ld",
                           QUOTED(word), most);
-    *count = (size_t)number;
+    *count = (uint32_t)number;
     return 0;
 }
 
@@ -125,13 +126,36 @@ int ramie_call_parse(ramie_call *call, const ramie_word *words, size_t count,
     call->argument_count = taken;
     call->timeout = RAMIE_FOREVER;
     call->count = 1;
+    call->given = call->capacity = call->changes = 0;
+    call->lifetime = 0;
     return parse_options(call, found, call->arguments + taken, words + count);
+}
+
+static int recall_pattern(ramie_call *call, ramie_word word, ramie_fields *pattern)
+{
+    ramie_known_pattern *known = &call->session->known;
+    if (word.size != known->text.size || memcmp(word.text, known->text.text, word.size) != 0) {
+        known->text.size = 0;
+        ramie_arena_reset(&known->arena);
+        char *copy = ramie_arena_alloc(&known->arena, word.size);
+        int result = copy ? ramie_json_parse(word.text, word.size, &known->arena, true,
+                                             &known->fields, NULL, call->problem)
+                          : -ENOMEM;
+        if (result < 0)
+            return result;
+        known->text = (ramie_word){memcpy(copy, word.text, word.size), word.size};
+    }
+    *pattern = known->fields;
+    return 0;
 }
 
 int ramie_call_fields(ramie_call *call, size_t index, ramie_fields *fields, ramie_value *attachment)
 {
     ramie_word word = call->arguments[index];
-    if (word.size == 0 || *word.text != RAMIE_PACKED_MARK)
+    bool is_packed = word.size > 0 && *word.text == RAMIE_PACKED_MARK;
+    if (!is_packed && !attachment && !call->deferred && word.size > 0 && word.size <= LONGEST_KNOWN)
+        return recall_pattern(call, word, fields);
+    if (!is_packed)
         return ramie_json_parse(word.text, word.size, call->arena, !attachment, fields, attachment,
                                 call->problem);
     int result = ramie_unpack(word.text, word.size, call->arena, fields, attachment);

@@ -27,7 +27,10 @@ int ramie_call_reply_ok(ramie_call *call, int result)
 
 int ramie_call_reply_integer(ramie_call *call, int64_t integer)
 {
-    ramie_resp_line(ramie_call_reply(call), ':', integer);
+    if (integer == 1)
+        ramie_output_text(ramie_call_reply(call), ":1\r\n");
+    else
+        ramie_resp_line(ramie_call_reply(call), ':', integer);
     return 0;
 }
 

@@ -237,10 +237,12 @@ int ramie_json_parse(const char *text, size_t size, ramie_arena *arena, bool is_
     if (result < 0)
         return ramie_fail(problem, result, "bad JSON: %s", reason);
     const parser in = {arena, problem};
-    ramie_value attached = ramie_bytes(NULL, 0);
-    result = unwrap(&in, value, &attached);
-    if (attachment)
-        *attachment = attached;
+    ramie_value ignored;
+    attachment = attachment ? attachment : &ignored;
+    *attachment = ramie_bytes(NULL, 0);
+    if (result == 0 && !is_pattern)
+        return 0;
+    result = unwrap(&in, value, attachment);
     return result < 0 ? result : resolve(&in, value, is_pattern);
 }
 

@@ -7,6 +7,11 @@
 #include <resolv.h>
 #include <stdio.h>
 
+/* A string up to this size is looked at byte by byte. */
+enum {
+    SHORT = 32
+};
+
 static void print_base64(ramie_output *output, const ramie_value *value)
 {
     /* b64_ntop() counts in an int. Pieces of a multiple of three bytes join without padding. */
@@ -26,9 +31,6 @@ static void print_base64(ramie_output *output, const ramie_value *value)
 
 static bool is_text(const ramie_value *value)
 {
-    enum {
-        SHORT = 32
-    };
     unsigned char bits = value->size > SHORT ? 0x80 : 0;
     for (size_t i = 0; i < value->size && bits < 0x80; i++)
         bits |= (unsigned char)value->as.text[i];
@@ -86,8 +88,30 @@ static void print_bytes(ramie_output *output, const ramie_value *value)
     ramie_output_byte(output, '}');
 }
 
+/* Most strings are short, and in ASCII that needs no escape: those are checked as they are copied.
+ */
+static bool print_if_simple(ramie_output *output, const ramie_value *value)
+{
+    size_t size = value->size;
+    char *at = size <= SHORT ? ramie_output_room(output, size + 2) : NULL;
+    if (!at)
+        return false;
+    const char *text = value->as.text;
+    for (size_t i = 0; i < size; i++) {
+        unsigned char byte = (unsigned char)text[i];
+        if (byte >= 0x80 || needs_escape(byte))
+            return false;
+        at[i + 1] = (char)byte;
+    }
+    at[0] = at[size + 1] = '"';
+    output->size += size + 2;
+    return true;
+}
+
 static void print_text(ramie_output *output, const ramie_value *value)
 {
+    if (value->kind == RAMIE_KIND_STRING && print_if_simple(output, value))
+        return;
     bool valid = is_text(value), is_symbol = value->kind == RAMIE_KIND_SYMBOL;
     if (is_symbol || !valid)
         ramie_output_text(output, is_symbol ? "{\"$symbol\":" : "{\"$string\":");

@@ -25,22 +25,24 @@ int copy_string(std::string_view text, ramie_arena *arena, ramie_value *value)
     return 0;
 }
 
-int copy(element from, ramie_arena *arena, ramie_value *value, unsigned depth);
+/* Inlined into the loop over items, where its branches predict best. */
+RAMIE_INLINE int copy(element from, ramie_arena *arena, ramie_value *value, unsigned depth);
 
-int copy_item(element item, ramie_arena *arena, ramie_value *to, unsigned depth)
+RAMIE_INLINE int copy_item(element item, ramie_arena *arena, ramie_value *to, unsigned depth)
 {
     return copy(item, arena, to, depth);
 }
 
-int copy_item(simdjson::dom::key_value_pair pair, ramie_arena *arena, ramie_value *to,
-              unsigned depth)
+RAMIE_INLINE int copy_item(simdjson::dom::key_value_pair pair, ramie_arena *arena, ramie_value *to,
+                           unsigned depth)
 {
     int result = copy_string(pair.key, arena, to);
     return result < 0 ? result : copy(pair.value, arena, to + 1, depth);
 }
 
 template <ramie_kind kind, typename Container>
-int copy_items(Container from, ramie_arena *arena, ramie_value *value, unsigned depth)
+__attribute__((noinline)) int copy_items(Container from, ramie_arena *arena, ramie_value *value,
+                                         unsigned depth)
 {
     constexpr size_t width = kind == RAMIE_KIND_MAP ? 2 : 1;
     if (depth > deepest || from.size() >= most_items)
@@ -50,16 +52,18 @@ int copy_items(Container from, ramie_arena *arena, ramie_value *value, unsigned 
     if (to == nullptr)
         return -ENOMEM;
     *value = ramie_value_make(kind, 0, from.size(), to);
+    int has_object = kind == RAMIE_KIND_MAP;
     for (auto item : from) {
         int result = copy_item(item, arena, to, depth + 1);
         if (result < 0)
             return result;
+        has_object |= result;
         to += width;
     }
-    return 0;
+    return has_object;
 }
 
-int copy(element from, ramie_arena *arena, ramie_value *value, unsigned depth)
+RAMIE_INLINE int copy(element from, ramie_arena *arena, ramie_value *value, unsigned depth)
 {
     switch (from.type()) {
     case element_type::ARRAY:

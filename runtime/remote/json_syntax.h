@@ -8,7 +8,8 @@
 RAMIE_BEGIN_DECLS
 
 /* Parses plain JSON into `arena`: null is nil, and an object a map with string keys. The items are
- * the caller's to change. Returns 0, or else -EINVAL, -E2BIG or -ENOMEM and a `*reason`. */
+ * the caller's to change. Returns 1 if it holds an object and 0 if not, or else -EINVAL, -E2BIG or
+ * -ENOMEM and a `*reason`. */
 int ramie_json_read(const char *text, size_t size, ramie_arena *arena, ramie_value *value,
                     const char **reason);
 

@@ -12,7 +12,7 @@ static void count_unsent(ramie_outbox *outbox, size_t change)
 
 static void fail(ramie_outbox *outbox)
 {
-    outbox->broken = true;
+    ramie_store(&outbox->broken, true, relaxed);
     ramie_shutdown(outbox->io, SHUT_RDWR);
 }
 
@@ -40,7 +40,7 @@ static void *send_queued(void *argument)
     while (outbox->queued.size > 0) {
         ramie_output bytes = outbox->queued;
         outbox->queued = (ramie_output){0};
-        if (!outbox->broken) {
+        if (!ramie_load(&outbox->broken, relaxed)) {
             ramie_mutex_unlock(&outbox->lock);
             bool written = write_all(outbox, &bytes);
             ramie_mutex_lock(&outbox->lock);
@@ -82,7 +82,7 @@ static void deliver(ramie_outbox *outbox, ramie_output *bytes, bool at_once)
     ramie_mutex_lock(&outbox->lock);
     if (bytes->failed)
         fail(outbox);
-    if (!outbox->broken) {
+    if (!ramie_load(&outbox->broken, relaxed)) {
         ssize_t written = at_once && !outbox->sending
                               ? ramie_write(outbox->io, bytes->data, bytes->size, RAMIE_NOWAIT)
                               : 0;

@@ -23,7 +23,8 @@ typedef struct ramie_outbox {
     ramie_mutex lock; /* guards the rest */
     ramie_cond idle;
     ramie_output queued;
-    bool sending, broken;
+    bool sending;
+    _Atomic bool broken; /* outside the lock, a hint */
 } ramie_outbox;
 
 /* Both leave `bytes` empty. The second first writes what the socket takes at once. */

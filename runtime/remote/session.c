@@ -33,6 +33,8 @@ void ramie_session_flush(ramie_session *session, bool at_once)
     if (unsent > RAMIE_SMALL_BUFFER && (unsent > session->service->options.max_buffered / 4 ||
                                         ramie_service_is_overdrawn(session->service)))
         ramie_outbox_settle(&session->outbox, RAMIE_FOREVER);
+    /* Takes whose replies can go nowhere would swallow tuples. */
+    session->quitting |= ramie_load(&session->outbox.broken, relaxed);
 }
 
 bool ramie_session_is_forsaken(const ramie_session *session)
@@ -112,7 +114,8 @@ static void answer_requests(ramie_session *session, inbox *in)
             ramie_request_read(&in->request, data, in->end - in->start, &used);
         in->start += used;
         if (progress == RAMIE_REQUEST_COMPLETE) {
-            ramie_session_dispatch(session, &in->request, (ramie_word){data, used}, &in->arena);
+            in->start += ramie_session_dispatch(session, &in->request, (ramie_word){data, used},
+                                                in->end - in->start, &in->arena);
             ramie_arena_reset(&in->arena);
             if (!session->admitted && ++in->stranger_requests == STRANGER_REQUESTS)
                 session->quitting = true;
@@ -200,6 +203,7 @@ static void converse(ramie_endpoint *endpoint, ramie_io connection)
     release_buffer(service, &in);
     ramie_output_free(&in.request.words);
     ramie_arena_free(&in.arena);
+    ramie_arena_free(&session.known.arena);
     ramie_output_free(&session.replies);
     ramie_outbox_settle(&session.outbox, RAMIE_FOREVER);
     if (dismissed)

@@ -15,6 +15,13 @@
 
 extern const ramie_protocol ramie_resp_protocol;
 
+/* A worker asks for the same pattern again and again, so the latest one is kept parsed. */
+typedef struct ramie_known_pattern {
+    ramie_word text; /* empty if there is none */
+    ramie_fields fields;
+    ramie_arena arena; /* holds both */
+} ramie_known_pattern;
+
 typedef struct ramie_session {
     ramie_service *service;
     ramie_outbox outbox;
@@ -23,6 +30,7 @@ typedef struct ramie_session {
 
     ramie_mutex turn;
     ramie_output replies;
+    ramie_known_pattern known;
     void *deferred; /* for tsearch(), by tag */
     void *watchers; /* for tsearch(), by name */
     bool admitted;  /* it has given the token, or needs none */
@@ -39,9 +47,10 @@ void ramie_session_flush(ramie_session *session, bool at_once);
 /* Asks the kernel whether the client has hung up, which the session's fiber may not yet know. */
 bool ramie_session_is_forsaken(const ramie_session *session);
 
-/* For the session's fiber, with the turn: answers or defers the request just read from `bytes`. */
-void ramie_session_dispatch(ramie_session *session, const ramie_request_reader *request,
-                            ramie_word bytes, ramie_arena *arena);
+/* For the session's fiber, with the turn: answers or defers the request just read from `bytes`,
+ * after which `following` more have arrived. Returns how many of those it has dealt with too. */
+size_t ramie_session_dispatch(ramie_session *session, const ramie_request_reader *request,
+                              ramie_word bytes, size_t following, ramie_arena *arena);
 
 /* With the turn: cancels the deferred call that has this tag, if there is one, or all. */
 bool ramie_session_abort(ramie_session *session, int64_t tag);

@@ -153,11 +153,29 @@ static ramie_output *begin_findings(ramie_call *call, int count)
     return output;
 }
 
-static void put_back(ramie_call *call, const ramie_tuple *tuple)
+/* Frees them. One that cannot be sent is written back. */
+static void put_taken(ramie_call *call, ramie_tuple **tuples, int count)
 {
-    ramie_value attachment = ramie_tuple_attachment(tuple);
-    const ramie_write_options options = {0, NULL, attachment.as.text, attachment.size};
-    ramie_space_write_with(call->space, ramie_tuple_fields(tuple), &options, RAMIE_FOREVER);
+    for (int i = 0; i < count; i++) {
+        if (!ramie_call_put_tuple(call, tuples[i], false)) {
+            ramie_value attachment = ramie_tuple_attachment(tuples[i]);
+            const ramie_write_options options = {0, NULL, attachment.as.text, attachment.size};
+            ramie_space_write_with(call->space, ramie_tuple_fields(tuples[i]), &options,
+                                   RAMIE_FOREVER);
+        }
+        ramie_tuple_free(tuples[i]);
+    }
+}
+
+/* A pipeline of takes is mostly one request over and over, and one search answers many. */
+static void take_for_repeats(ramie_call *call, ramie_fields pattern)
+{
+    ramie_tuple *tuples[64];
+    size_t repeats = ramie_call_repeats(call, RAMIE_COUNT_OF(tuples));
+    int count =
+        repeats ? ramie_space_take_many(call->space, pattern, tuples, repeats, RAMIE_NOWAIT) : 0;
+    put_taken(call, tuples, count);
+    call->repeats_answered = count > 0 ? count : 0;
 }
 
 static int take(ramie_call *call)
@@ -169,11 +187,10 @@ static int take(ramie_call *call)
     if (count < 0)
         return explained(call, count, true);
     begin_findings(call, count);
-    for (int i = 0; i < count; i++) {
-        if (!ramie_call_put_tuple(call, found.tuples[i], false))
-            put_back(call, found.tuples[i]);
-        ramie_tuple_free(found.tuples[i]);
-    }
+    put_taken(call, found.tuples, count);
+    if (!call->deferred && call->tag < 0 && !(call->given & RAMIE_WITH_COUNT) &&
+        !call->session->quitting)
+        take_for_repeats(call, found.pattern);
     return 0;
 }
 
