@@ -45,14 +45,15 @@ static int open_lane(ramie_lane *lane, void *item, void *group)
 {
     const ramie_seeker *seeker = item;
     lane->group = group;
-    lane->label = use_shape(&lane->group->shapes[seeker->part], seeker->query.shape);
-    return lane->label ? 0 : -ENOMEM;
+    shape_use *use = use_shape(&lane->group->shapes[seeker->part], seeker->query.shape);
+    atomic_init(&lane->label, use);
+    return use ? 0 : -ENOMEM;
 }
 
 static void close_lane(ramie_lane *lane, bool was_published)
 {
     (void)was_published;
-    shape_use *use = lane->label;
+    shape_use *use = ramie_load(&lane->label, relaxed);
     if (ramie_fetch_sub(&use->lanes, 1, relaxed) == 1 &&
         !ramie_set_swap(use->set, use->shape, use, NULL))
         ramie_retire(&use->garbage, sizeof *use, destroy_use);
@@ -181,8 +182,10 @@ ramie_seeker *ramie_audience_watch(ramie_engine *engine, ramie_watcher *watcher,
 
 void ramie_audience_unfile(ramie_engine *engine, ramie_place filed_at)
 {
-    ramie_store(ramie_slot_at(filed_at), RAMIE_DEAD, seq_cst);
-    ramie_lanes_vacate(&engine->audience_lanes, filed_at);
+    ramie_lane *lane = ramie_lane_of(filed_at);
+    ramie_log_remove(filed_at);
+    if (ramie_lane_needs_keeping(lane))
+        ramie_lanes_keep(&engine->audience_lanes, lane);
 }
 
 void ramie_audience_dismiss(ramie_seeker *seeker)

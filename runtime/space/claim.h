@@ -64,8 +64,10 @@ RAMIE_INLINE void ramie_depart(ramie_engine *engine, ramie_place place, ramie_tu
     if (ramie_unlikely(tuple->lifetime || engine->capped ||
                        ramie_group_has(lane->group, RAMIE_WATCHERS)))
         ramie_depart_slowly(engine, lane, tuple, change);
-    if (ramie_unlikely(ramie_lanes_vacate(&engine->tuple_lanes, place)))
+    if (ramie_unlikely(ramie_log_vacate(place)))
         ramie_lane_shrank(lane);
+    if (ramie_lane_needs_keeping(lane))
+        ramie_engine_keep_lane(lane, tuple);
     ramie_retire(&tuple->garbage, ramie_tuple_weight(tuple), ramie_tuple_discard);
 }
 

@@ -34,18 +34,27 @@ ramie_group *ramie_engine_group_slowly(ramie_engine *engine, uint32_t number, bo
     return group;
 }
 
-static int open_lane(ramie_lane *lane, void *item, void *group)
+static int open_lane(ramie_lane *lane, void *tuple, void *group)
 {
-    const ramie_tuple *tuple = item;
+    (void)tuple;
     lane->group = group;
     lane->serial = ramie_fetch_add(&lane->group->engine->serial, 1, relaxed);
     atomic_init(&lane->served_at, lane->serial);
-    ramie_fields head = ramie_list(tuple->columns, tuple->length != 0);
+    return 0;
+}
+
+void ramie_engine_keep_lane(ramie_lane *lane, const ramie_tuple *last)
+{
+    ramie_fields head = ramie_list(last->columns, last->length != 0);
     ramie_measure measure;
-    if (ramie_measure_fields(head, false, &measure) ||
-        measure.values * sizeof(ramie_value) + measure.text_bytes > MAX_LABEL_BYTES)
-        return 0;
-    return (lane->label = ramie_tuple_copy(head, &measure, NULL, 0)) ? 0 : -ENOMEM;
+    if (!ramie_load(&lane->label, relaxed) && !ramie_measure_fields(head, false, &measure) &&
+        measure.values * sizeof(ramie_value) + measure.text_bytes <= MAX_LABEL_BYTES) {
+        void *none = NULL, *label = ramie_tuple_copy(head, &measure, NULL, 0);
+        /* Release: pairs with the survey. */
+        if (!ramie_cas(&lane->label, &none, label, release))
+            ramie_tuple_free(label);
+    }
+    ramie_lanes_keep(&lane->group->engine->tuple_lanes, lane);
 }
 
 static void close_lane(ramie_lane *lane, bool was_published)
@@ -64,7 +73,7 @@ static void destroy_lane(ramie_garbage *garbage)
     uintptr_t word;
     for (ramie_place place = ramie_log_start(&lane->log); (word = ramie_log_peek(&place)); place++)
         ramie_tuple_free(ramie_tuple_in(word));
-    ramie_tuple_free(lane->label);
+    ramie_tuple_free(ramie_load(&lane->label, relaxed));
     ramie_lane_free(lane);
 }
 
@@ -80,11 +89,12 @@ static void destroy_group(ramie_garbage *item)
 static void destroy_engine(ramie_garbage *garbage)
 {
     ramie_engine *engine = ramie_container_of(garbage, ramie_engine, garbage);
+    ramie_keeper_clear(&engine->keeper);
     ramie_table_clear(&engine->terms, ramie_term_destroy);
     ramie_table_clear(&engine->audience, engine->audience_lanes.destroy);
     ramie_table_clear(&engine->groups, destroy_group);
     ramie_audience_clear_shapes(&engine->everything);
-    ramie_keeper_clear(&engine->keeper);
+
     if (engine->capped)
         ramie_log_clear(&engine->room.line);
     ramie_free_lines(engine, sizeof *engine);

@@ -89,6 +89,9 @@ RAMIE_INLINE bool ramie_group_has(ramie_group *group, ramie_part part)
            ramie_load(&group->engine->everything.shapes[part], seq_cst);
 }
 
+/* In a section: keeps a lane that has run empty, labelled so that statistics can still name it. */
+void ramie_engine_keep_lane(ramie_lane *lane, const ramie_tuple *last);
+
 /* Returns 0, -EINVAL or -ENOMEM. */
 int ramie_engine_new(ramie_engine **engine, const ramie_space_options *options);
 

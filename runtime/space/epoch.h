@@ -45,6 +45,11 @@ typedef struct ramie_participant {
     alignas(RAMIE_CACHE_LINE) ramie_garbage *retired;
     size_t retired_bytes;
     unsigned depth;
+    struct {
+        struct ramie_lane *lane;
+        const struct ramie_table *table;
+        uint64_t key, epoch;
+    } recent; /* see ramie_lane_find() */
     ramie_cache pools[RAMIE_POOL_SIZES];
 } ramie_participant;
 

@@ -51,17 +51,11 @@ ramie_filing *ramie_line_first(ramie_log *line, ramie_place *place)
     return filing;
 }
 
-static void unfile(ramie_place place)
-{
-    ramie_store(ramie_slot_at(place), RAMIE_DEAD, seq_cst);
-    ramie_log_vacate(place);
-}
-
 bool ramie_line_complete(ramie_filing *filing, ramie_place place, int result)
 {
     if (!ramie_filing_claim(filing))
         return false;
-    unfile(place);
+    ramie_log_remove(place);
     ramie_case_complete(filing->c, result);
     return true;
 }
@@ -78,7 +72,7 @@ static void leave(ramie_case *c, bool won)
     ramie_filing *filing = ramie_filing_of(c);
     ramie_participant *self = ramie_epoch_enter();
     if (!won)
-        unfile(filing->place);
+        ramie_log_remove(filing->place);
     ramie_retire(&filing->garbage, filing->size, ramie_filing_destroy);
     ramie_epoch_leave(self);
 }

@@ -7,11 +7,14 @@
 #include "space/claim.h"
 #include "space/query.h"
 
+#include <sys/mman.h>
+
 enum {
     SPARE_ENTRIES = RAMIE_SIZED(24, 2),
     SPARE_CHUNKS = RAMIE_SIZED(8, 1),
-    /* The cells of this many entries are fetched from memory side by side. */
-    BATCH = 16
+    /* A larger index asks for huge pages: its misses in the TLB cost as much as those in the cache.
+     */
+    HUGE_BYTES = 4 << 20
 };
 
 #define IDLE_AFTER RAMIE_SECOND
@@ -32,6 +35,25 @@ static size_t array_bytes(const ramie_index *index)
            ((size_t)index->mask + 1) * sizeof *index->cells;
 }
 
+static void *allocate_arrays(size_t size)
+{
+    if (size < HUGE_BYTES)
+        return ramie_alloc_zeroed(size);
+    void *arrays = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (arrays == MAP_FAILED)
+        return NULL;
+    (void)madvise(arrays, size, MADV_HUGEPAGE);
+    return arrays;
+}
+
+static void free_arrays(void *arrays, size_t size)
+{
+    if (size < HUGE_BYTES)
+        ramie_free(arrays, size);
+    else
+        munmap(arrays, size);
+}
+
 /* Whether an entry pins its chunk, which in a lane's index only the first in that chunk does. */
 static bool pins(const ramie_index *index, uint32_t entry, ramie_place place)
 {
@@ -47,10 +69,14 @@ static void destroy_index(ramie_garbage *garbage)
         ramie_place place = ramie_load(&index->entries[entry].place, relaxed);
         if (!place)
             break;
+        if (entry + RAMIE_INDEX_BATCH <= index->capacity)
+            __builtin_prefetch(ramie_chunk_of(ramie_load(
+                                   &index->entries[entry + RAMIE_INDEX_BATCH].place, relaxed)),
+                               1);
         if (pins(index, entry, place))
             ramie_chunk_unpin(ramie_chunk_of(place));
     }
-    ramie_free(index->entries, array_bytes(index));
+    free_arrays(index->entries, array_bytes(index));
     ramie_free_lines(index, sizeof *index);
 }
 
@@ -66,7 +92,7 @@ static ramie_index *new_index(uint64_t shape, bool is_wide, ramie_census census)
                            .is_wide = is_wide,
                            .checked_at = ramie_now(),
                            .patience = (int64_t)(census.chunks - census.chunks / 4 + SPARE_CHUNKS)};
-    if (!(index->entries = ramie_alloc_zeroed(array_bytes(index)))) {
+    if (!(index->entries = allocate_arrays(array_bytes(index)))) {
         ramie_free_lines(index, sizeof *index);
         return NULL;
     }
@@ -173,15 +199,34 @@ static void link_entry(ramie_index *index, uint32_t entry, uint64_t hash)
     }
 }
 
-bool ramie_index_add(ramie_index *index, ramie_place place, uint64_t hash)
+static void link_all(ramie_index *index, ramie_additions *additions, uint64_t seed)
 {
-    uint32_t entry = ramie_fetch_add(&index->count, 1, relaxed) + 1;
-    if (entry > index->capacity)
+    uint64_t hashes[RAMIE_INDEX_BATCH];
+    uint32_t count = additions->count;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct ramie_addition *added = &additions->all[i];
+        ramie_store(&index->entries[added->entry].tuple, added->tuple, relaxed);
+        hashes[i] = ramie_shape_hash(index->shape, added->tuple->columns, seed);
+        __builtin_prefetch(&index->cells[hashes[i] & index->mask], 1);
+    }
+    for (uint32_t i = 0; i < count; i++)
+        link_entry(index, additions->all[i].entry, hashes[i]);
+    additions->count = 0;
+}
+
+bool ramie_index_add(ramie_index *index, ramie_additions *additions, uint64_t seed)
+{
+    uint32_t entry = ramie_fetch_add(&index->count, additions->count, relaxed);
+    if (entry + additions->count > index->capacity)
         return false;
-    ramie_chunk_pin(ramie_chunk_of(place));
-    /* Relaxed: linking publishes it. */
-    ramie_store(&index->entries[entry].place, place, relaxed);
-    link_entry(index, entry, hash);
+    for (uint32_t i = 0; i < additions->count; i++) {
+        struct ramie_addition *added = &additions->all[i];
+        ramie_chunk_pin(ramie_chunk_of(added->place));
+        added->entry = ++entry;
+        /* Relaxed: linking publishes it. */
+        ramie_store(&index->entries[entry].place, added->place, relaxed);
+    }
+    link_all(index, additions, seed);
     return true;
 }
 
@@ -208,21 +253,18 @@ bool ramie_index_catch_up(ramie_index *index, ramie_log *log, uint64_t seed)
     ramie_place last = ramie_load(&index->entries[count].place, relaxed);
     ramie_place place =
         last ? ramie_log_seek(log, ramie_position_of(last) + 1) : ramie_log_start(log);
+    ramie_additions additions;
+    additions.count = 0;
     while (ramie_log_peek(&place)) {
         if (count == index->capacity)
             return false;
-        uint32_t entries[BATCH], size = 0;
-        uint64_t hashes[BATCH];
         do {
             const ramie_tuple *tuple = enter(index, ++count, log, &place);
-            if (!tuple)
-                continue;
-            entries[size] = count;
-            hashes[size] = ramie_shape_hash(index->shape, tuple->columns, seed);
-            __builtin_prefetch(&index->cells[hashes[size++] & index->mask], 1);
-        } while (size < BATCH && count < index->capacity && ramie_log_peek(&place));
-        for (uint32_t i = 0; i < size; i++)
-            link_entry(index, entries[i], hashes[i]);
+            if (tuple)
+                ramie_additions_push(&additions, 0, tuple)->entry = count;
+        } while (additions.count < RAMIE_INDEX_BATCH && count < index->capacity &&
+                 ramie_log_peek(&place));
+        link_all(index, &additions, seed);
         if (ramie_load(&index->count, relaxed) < count)
             ramie_store(&index->count, count, release);
     }

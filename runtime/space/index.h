@@ -11,11 +11,17 @@
 #include "space/set.h"
 
 #include <ramie/time.h>
+#include <ramie/value.h>
+
+enum {
+    RAMIE_INDEX_BATCH = 32
+};
 
 /* Entries are numbered from 1. Those with one hash form a chain, which begins with the first for
  * ever; a later one that is dead may be passed over. */
 typedef struct ramie_entry {
     _Atomic ramie_place place;
+    _Atomic(const void *) tuple; /* only to prefetch, while the slot is on its way */
     _Atomic uint32_t next;
     _Atomic uint32_t last; /* a hint, in the first of a chain */
 } ramie_entry;
@@ -74,5 +80,30 @@ uint32_t ramie_index_chain(ramie_index *index, uint64_t hash);
 /* Adds to a lane's index all that the lane has gained. False if they do not fit. */
 bool ramie_index_catch_up(ramie_index *index, ramie_log *log, uint64_t seed);
 
-/* Adds a tuple to a wide index. False if it does not fit. */
-bool ramie_index_add(ramie_index *index, ramie_place place, uint64_t hash);
+/* Tuples that are added together, so that their waits for memory overlap. */
+typedef struct ramie_additions {
+    uint32_t count;
+    struct ramie_addition {
+        ramie_place place;
+        const ramie_tuple *tuple;
+        uint32_t entry;
+    } all[RAMIE_INDEX_BATCH];
+} ramie_additions;
+
+RAMIE_INLINE void ramie_prefetch_tuple(const void *tuple)
+{
+    __builtin_prefetch(tuple);
+    __builtin_prefetch((const char *)tuple + RAMIE_CACHE_LINE);
+    __builtin_prefetch((const char *)tuple + 2 * RAMIE_CACHE_LINE - 1);
+}
+
+RAMIE_INLINE struct ramie_addition *
+ramie_additions_push(ramie_additions *additions, ramie_place place, const ramie_tuple *tuple)
+{
+    ramie_prefetch_tuple(tuple);
+    additions->all[additions->count] = (struct ramie_addition){.place = place, .tuple = tuple};
+    return &additions->all[additions->count++];
+}
+
+/* Adds them to a wide index, and leaves none. False if they do not fit. */
+bool ramie_index_add(ramie_index *index, ramie_additions *additions, uint64_t seed);

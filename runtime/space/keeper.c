@@ -79,7 +79,7 @@ static void read_news(ramie_keeper *keeper, ramie_wheel *wheel)
             ramie_wheel_remove(wheel, &term->entry);
         if (!(ramie_fetch_and(&term->news, FINISHED, seq_cst) & FINISHED))
             schedule(wheel, term);
-        else if (!ramie_table_swap(terms, ramie_table_spread(term->id), term, NULL))
+        else if (ramie_table_swap(terms, ramie_table_spread(term->id), term, NULL) != -ENOMEM)
             ramie_retire(&term->garbage, sizeof *term, ramie_term_destroy);
     }
 }
@@ -197,5 +197,10 @@ void ramie_keeper_dismiss(ramie_keeper *keeper)
 
 void ramie_keeper_clear(ramie_keeper *keeper)
 {
+    for (ramie_term *term = ramie_load(&keeper->news, relaxed), *next; term; term = next) {
+        next = term->next_news;
+        if (!ramie_table_find(&engine_of(keeper)->terms, ramie_table_spread(term->id)))
+            ramie_term_destroy(&term->garbage);
+    }
     ramie_free(ramie_load(&keeper->wheel, relaxed), sizeof(ramie_wheel));
 }

@@ -40,5 +40,5 @@ void ramie_keeper_forget(ramie_keeper *keeper, struct ramie_term *term);
 /* Stops the alarm for good, so that the keeper lets go of the engine. */
 void ramie_keeper_dismiss(ramie_keeper *keeper);
 
-/* For a keeper that nobody can reach. It leaves the terms alone. */
+/* For a keeper that nobody can reach. It frees the terms that the table has let go. */
 void ramie_keeper_clear(ramie_keeper *keeper);

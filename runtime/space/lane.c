@@ -1,10 +1,12 @@
 #include "space/lane.h"
 
+_Static_assert(sizeof(ramie_lane) % RAMIE_CACHE_LINE == 0, "its first chunk follows it");
+
 void ramie_lane_free(ramie_lane *lane)
 {
     ramie_indexes_clear(&lane->indexes);
     ramie_log_clear(&lane->log);
-    ramie_free_lines(lane, sizeof *lane);
+    ramie_chunk_unpin((ramie_chunk *)(lane + 1));
 }
 
 static void retire_lane(ramie_lanes *lanes, ramie_lane *lane)
@@ -16,16 +18,14 @@ static void retire_lane(ramie_lanes *lanes, ramie_lane *lane)
 static ramie_lane *new_lane(ramie_lanes *lanes, ramie_table *table, uint64_t key, void *item,
                             void *context)
 {
-    ramie_lane *lane = ramie_alloc_lines(sizeof *lane);
+    ramie_lane *lane = ramie_log_new_within(sizeof *lane, offsetof(ramie_lane, log));
     if (!lane)
         return NULL;
-    *lane = (ramie_lane){.key = key, .table = table};
-    if (!ramie_log_init(&lane->log))
-        ramie_free_lines(lane, sizeof *lane);
-    else if (lanes->open(lane, item, context))
-        ramie_lane_free(lane);
-    else
+    lane->key = key;
+    lane->table = table;
+    if (!lanes->open(lane, item, context))
         return lane;
+    ramie_lane_free(lane);
     return NULL;
 }
 
@@ -53,19 +53,32 @@ int ramie_lanes_append_slowly(ramie_lanes *lanes, ramie_table *table, uint64_t k
     return result;
 }
 
+/* The lanes that will be pushed out next may have buckets that nobody has touched for long. */
+static void prefetch_removals(ramie_lanes *lanes, uint64_t turn)
+{
+    for (unsigned ahead = 1; ahead <= 2; ahead++) {
+        ramie_lane *lane = ramie_load(&lanes->kept[(turn + ahead) % RAMIE_KEPT_LANES], seq_cst);
+        if (lane)
+            ramie_table_prefetch(lane->table, lane->key, ahead == 1);
+    }
+}
+
 void ramie_lanes_keep(ramie_lanes *lanes, ramie_lane *lane)
 {
     while (ramie_log_is_empty(&lane->log) && !ramie_exchange(&lane->kept, true, seq_cst)) {
         uint64_t turn = ramie_fetch_add(&lanes->turn, 1, relaxed);
+        prefetch_removals(lanes, turn);
         /* Acquire and release: the lane passes from one holder to the next. */
         lane = ramie_exchange(&lanes->kept[turn % RAMIE_KEPT_LANES], lane, acq_rel);
         if (!lane)
             return;
+        ramie_store(&lane->leaving, true, seq_cst);
         if (ramie_log_seal(&lane->log)) {
             if (!ramie_table_swap(lane->table, lane->key, lane, NULL))
                 retire_lane(lanes, lane);
             return;
         }
+        ramie_store(&lane->leaving, false, relaxed);
         ramie_store(&lane->kept, false, seq_cst);
     }
 }

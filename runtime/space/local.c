@@ -46,6 +46,7 @@ typedef struct quest {
     const ramie_request *request;
     ramie_query query;
     ramie_tuple *copy; /* of the pattern, or NULL if `query` borrows the request's */
+    bool just_missed;
 } quest;
 
 /* Only a list has its columns already. Returns 0 or -ENOMEM. */
@@ -56,6 +57,7 @@ RAMIE_INLINE int begin_quest(quest *self, ramie_engine *engine, const ramie_requ
     const ramie_value *columns = pattern->as.items;
     self->request = request;
     self->copy = NULL;
+    self->just_missed = false;
     if (ramie_unlikely(must_copy || pattern->kind == RAMIE_KIND_MAP)) {
         if (!(self->copy = ramie_pattern_copy(*pattern)))
             return -ENOMEM;
@@ -94,7 +96,11 @@ RAMIE_INLINE int try_quest(ramie_engine *engine, const quest *self)
 
 static int attempt(ramie_case *c)
 {
-    return try_quest(c->object, c->data);
+    quest *self = c->data;
+    if (!self->just_missed)
+        return try_quest(c->object, self);
+    self->just_missed = false;
+    return RAMIE_PENDING;
 }
 
 static int arm(ramie_case *c)
@@ -187,6 +193,7 @@ static __attribute__((noinline)) int await_quest(ramie_engine *engine, quest *se
                                                  ramie_time deadline)
 {
     ramie_case c = {.kind = &kinds[self->request->intent], .object = engine, .data = self};
+    self->just_missed = true;
     return ramie_wait_case(&c, deadline, RAMIE_WAIT_CANCELLABLE);
 }
 

@@ -13,16 +13,18 @@ static size_t size_of(const ramie_chunk *chunk)
     return sizeof *chunk + chunk->capacity * sizeof chunk->slots[0];
 }
 
-static ramie_chunk *new_chunk(ramie_log *log, ramie_chunk *previous)
+static ramie_chunk *new_chunk(ramie_log *log, ramie_chunk *previous, uint8_t lead)
 {
     size_t size = previous ? LATER_BYTES : FIRST_BYTES;
-    ramie_chunk *chunk = ramie_alloc_lines(size);
-    if (!chunk)
+    char *block = ramie_alloc_lines(lead + size);
+    if (!block)
         return NULL;
+    ramie_chunk *chunk = (ramie_chunk *)(block + lead);
     *chunk = (ramie_chunk){.previous = previous,
                            .log = log,
                            .base = previous ? previous->base + previous->capacity : 0,
-                           .pins = 1,
+                           .lead = lead,
+                           .pins = lead ? 2 : 1,
                            .capacity = (uint8_t)((size - sizeof *chunk) / sizeof chunk->slots[0])};
     for (size_t i = 0; i < chunk->capacity; i++)
         atomic_init(&chunk->slots[i], 0);
@@ -33,7 +35,7 @@ void ramie_chunk_unpin(ramie_chunk *chunk)
 {
     /* Acquire and release: every holder's use comes before the last one's freeing. */
     if (ramie_fetch_sub(&chunk->pins, 1, acq_rel) == 1)
-        ramie_free_lines(chunk, size_of(chunk));
+        ramie_free_lines((char *)chunk - chunk->lead, chunk->lead + size_of(chunk));
 }
 
 static void unpin_garbage(ramie_garbage *garbage)
@@ -43,16 +45,27 @@ static void unpin_garbage(ramie_garbage *garbage)
 
 bool ramie_log_init(ramie_log *log)
 {
-    ramie_chunk *chunk = new_chunk(log, NULL);
+    ramie_chunk *chunk = new_chunk(log, NULL, 0);
     *log = (ramie_log){.first = chunk, .last = chunk};
     return chunk;
+}
+
+void *ramie_log_new_within(uint8_t size, size_t offset)
+{
+    ramie_chunk *chunk = new_chunk(NULL, NULL, size);
+    if (!chunk)
+        return NULL;
+    char *holder = memset((char *)chunk - size, 0, size);
+    chunk->log = (ramie_log *)(holder + offset);
+    *chunk->log = (ramie_log){.first = chunk, .last = chunk};
+    return holder;
 }
 
 /* Returns the chunk after a full one, making it if need be, or NULL when memory runs out. */
 static ramie_chunk *extend(ramie_chunk *chunk)
 {
     ramie_chunk *next = ramie_load(&chunk->next, seq_cst), *made;
-    if (next || !(made = new_chunk(chunk->log, chunk)))
+    if (next || !(made = new_chunk(chunk->log, chunk, 0)))
         return next;
     if (ramie_cas(&chunk->next, &next, made, seq_cst))
         return made;

@@ -10,7 +10,7 @@
  *
  * Every access to a slot or a link is sequentially consistent: it publishes or acquires the item,
  * and an appender that then looks elsewhere cannot miss someone who comes the other way. All calls
- * but the first and the last two are made in a section. */
+ * but those that make, unpin and clear are made in a section. */
 #pragma once
 
 #include "space/epoch.h"
@@ -30,6 +30,7 @@ typedef struct ramie_chunk {
     _Atomic uint8_t filled; /* a hint: no slot before it is 0 */
     _Atomic uint8_t passed; /* a hint: every slot before it is dead */
     _Atomic bool spent;     /* every slot is dead, and it has a next */
+    uint8_t lead;           /* bytes of its block that come before it */
     _Atomic uintptr_t slots[];
 } ramie_chunk;
 
@@ -105,6 +106,11 @@ RAMIE_INLINE bool ramie_log_is_empty(ramie_log *log)
 /* False when memory runs out. */
 bool ramie_log_init(ramie_log *log);
 
+/* Allocates a zeroed struct of `size` bytes, a multiple of a cache line, that has a log at
+ * `offset`, in one block with that log's first chunk. To free it, clear the log and unpin the chunk
+ * at its end. */
+void *ramie_log_new_within(uint8_t size, size_t offset);
+
 int ramie_log_append_slowly(ramie_log *log, uintptr_t item, ramie_place *place);
 
 /* Returns 0, -EPIPE if it is sealed, or -ENOMEM. */
@@ -132,6 +138,13 @@ RAMIE_INLINE bool ramie_log_vacate(ramie_place place)
                      ramie_load(ramie_slot_at(place + 1), seq_cst) != RAMIE_DEAD))
         return false;
     return ramie_log_vacate_slowly(chunk);
+}
+
+/* Kills a slot that nobody else may change. */
+RAMIE_INLINE void ramie_log_remove(ramie_place place)
+{
+    ramie_store(ramie_slot_at(place), RAMIE_DEAD, seq_cst);
+    ramie_log_vacate(place);
 }
 
 /* Seals it if it is empty, and returns whether it did. */

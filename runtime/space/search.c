@@ -123,6 +123,11 @@ static bool walk_on(ramie_search *search, walk *self)
 {
     for (uint32_t entry; (entry = next_entry(self));) {
         ramie_place place = ramie_load(&self->index->entries[entry].place, relaxed);
+        ramie_prefetch_tuple(ramie_load(&self->index->entries[entry].tuple, relaxed));
+        __builtin_prefetch(ramie_chunk_of(place));
+        /* The lane may stand just before its chunk. */
+        if (self->index->is_wide)
+            ramie_item_prefetch((const ramie_lane *)ramie_chunk_of(place) - 1);
         verdict found = examine(search, place, ramie_load(ramie_slot_at(place), seq_cst));
         pass(self, entry, found);
         if (found == MATCHES)
@@ -185,47 +190,60 @@ void ramie_search_enlist(ramie_group *group, ramie_place place, const ramie_tupl
     ramie_members *members = ramie_set_members(&group->indexes.by_shape);
     for (size_t i = 0; members && i < members->count; i++) {
         ramie_index *index = members->all[i].item;
-        uint64_t hash = ramie_shape_hash(index->shape, tuple->columns, group->engine->seed);
-        if (!ramie_index_add(index, place, hash))
+        ramie_additions one;
+        one.count = 0;
+        ramie_additions_push(&one, place, tuple);
+        if (!ramie_index_add(index, &one, group->engine->seed))
             ramie_indexes_spoil(&group->indexes, index);
     }
 }
 
-static bool count_lane(void *lane, void *census)
+static bool count_lane(void *lane, void *context)
 {
+    ramie_census *census = context;
+    size_t before = census->items;
     ramie_census_add(census, &((ramie_lane *)lane)->log);
-    /* Empty lanes cost a builder time too, which later writes must have room to make up for. */
-    ((ramie_census *)census)->items++;
+    /* An empty lane costs a builder time too, which later writes must have room to make up for. */
+    census->items += census->items == before;
     return false;
 }
 
+typedef struct builder {
+    ramie_index *index;
+    uint64_t seed;
+    ramie_additions additions;
+} builder;
+
 /* Returns true if the index is full. */
-static bool enlist_lane(void *item, void *context)
+static bool enlist_lane(void *lane, void *context)
 {
-    ramie_lane *lane = item;
-    ramie_index *index = context;
+    builder *self = context;
     uintptr_t word;
-    for (ramie_place place = ramie_log_start(&lane->log); (word = ramie_log_peek(&place));
-         place++) {
-        const ramie_value *columns = ramie_tuple_in(word)->columns;
-        if (!ramie_index_add(index, place,
-                             ramie_shape_hash(index->shape, columns, lane->group->engine->seed)))
+    for (ramie_place place = ramie_log_start(&((ramie_lane *)lane)->log);
+         (word = ramie_log_peek(&place)); place++) {
+        ramie_additions_push(&self->additions, place, ramie_tuple_in(word));
+        if (self->additions.count == RAMIE_INDEX_BATCH &&
+            !ramie_index_add(self->index, &self->additions, self->seed))
             return true;
     }
     return false;
 }
 
 /* The index is published first, so each tuple is added by its writer, or here, or both. */
-static ramie_index *build_wide(ramie_group *group, uint64_t shape)
+static __attribute__((noinline)) ramie_index *build_wide(ramie_group *group, uint64_t shape)
 {
     ramie_census census = {0};
     ramie_table_each(&group->lanes, count_lane, &census);
-    ramie_index *index = ramie_indexes_add(&group->indexes, shape, true, census);
-    if (index && ramie_table_each(&group->lanes, enlist_lane, index))
-        ramie_indexes_spoil(&group->indexes, index);
-    else if (index)
-        ramie_store(&index->complete, true, seq_cst);
-    return index;
+    builder self = {.index = ramie_indexes_add(&group->indexes, shape, true, census),
+                    .seed = group->engine->seed};
+    if (!self.index)
+        return NULL;
+    if (ramie_table_each(&group->lanes, enlist_lane, &self) ||
+        !ramie_index_add(self.index, &self.additions, self.seed))
+        ramie_indexes_spoil(&group->indexes, self.index);
+    else
+        ramie_store(&self.index->complete, true, seq_cst);
+    return self.index;
 }
 
 static outcome look_up_wide(ramie_search *search, ramie_group *group, ramie_index *index)

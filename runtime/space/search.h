@@ -44,7 +44,7 @@ RAMIE_INLINE bool ramie_search_space(ramie_search *search)
     if (ramie_unlikely(!(query->shape & RAMIE_FIXES_HEAD)))
         return ramie_search_wide(search);
     ramie_group *group = ramie_engine_group(search->engine, query->group, false);
-    ramie_lane *lane = group ? ramie_table_find(&group->lanes, query->head_hash) : NULL;
+    ramie_lane *lane = group ? ramie_lane_find(&group->lanes, query->head_hash) : NULL;
     return lane && ramie_search_lane(search, lane);
 }
 

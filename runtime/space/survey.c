@@ -143,8 +143,8 @@ static bool report_tuples(void *item, void *context)
 {
     ramie_lane *lane = item;
     ramie_place place = ramie_log_start(&lane->log);
-    uintptr_t oldest = lane->label ? 0 : ramie_log_peek(&place);
-    ramie_tuple *named = oldest ? ramie_tuple_in(oldest) : lane->label;
+    uintptr_t oldest = ramie_log_peek(&place);
+    ramie_tuple *named = oldest ? ramie_tuple_in(oldest) : ramie_load(&lane->label, acquire);
     return add_row(context,
                    &(row){{lane->group->number, lane->key, named}, ramie_lane_stats(lane)});
 }

@@ -28,6 +28,25 @@ void *ramie_table_find_unborn(ramie_level *level, uint64_t key)
     return ramie_members_find(ramie_set_members(&holder->buckets[key & holder->mask]), key);
 }
 
+void ramie_table_prefetch(ramie_table *table, uint64_t key, bool members)
+{
+    ramie_level *level = ramie_load(&ramie_table_shard(table, key)->level, seq_cst);
+    ramie_set *bucket = &level->buckets[key & level->mask];
+    __builtin_prefetch(members ? (void *)ramie_load(bucket, relaxed) : bucket);
+}
+
+/* A walk of a large table would wait for memory twice for each item. */
+static void prefetch_ahead(ramie_level *level, size_t bucket)
+{
+    if (bucket + 16 > level->mask)
+        return;
+    __builtin_prefetch((void *)ramie_load(&level->buckets[bucket + 16], relaxed));
+    uintptr_t word = ramie_load(&level->buckets[bucket + 4], seq_cst);
+    const ramie_members *members = word == RAMIE_UNBORN ? NULL : ramie_members_of(word);
+    for (size_t i = 0; members && i < members->count; i++)
+        ramie_item_prefetch(members->all[i].item);
+}
+
 typedef bool member_visitor(const ramie_member *member, void *context);
 
 /* Visits the members of `source`, which is `level` or its older one, that belong in a bucket. */
@@ -156,6 +175,7 @@ bool ramie_table_each(ramie_table *table, ramie_item_visitor *visit, void *conte
         ramie_level *level = ramie_load(&table->shards[shard].level, seq_cst);
         ramie_level *older = level ? ramie_load(&level->older, seq_cst) : NULL;
         for (size_t i = 0; level && i <= level->mask; i++) {
+            prefetch_ahead(level, i);
             bool unborn = older && ramie_load(&level->buckets[i], seq_cst) == RAMIE_UNBORN;
             if (each_of_bucket(unborn ? older : level, level, i, visit_item, &items))
                 return true;

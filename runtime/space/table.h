@@ -47,6 +47,16 @@ RAMIE_INLINE void *ramie_table_find(ramie_table *table, uint64_t key)
     return ramie_members_find(ramie_members_of(word), key);
 }
 
+/* Starts to fetch the bucket of `key` or, if that has come, its members. */
+void ramie_table_prefetch(ramie_table *table, uint64_t key, bool members);
+
+/* Starts to fetch as much of an item as holds a lane and its first slots. */
+RAMIE_INLINE void ramie_item_prefetch(const void *item)
+{
+    for (size_t line = 0; line < 4; line++)
+        __builtin_prefetch((const char *)item + line * RAMIE_CACHE_LINE);
+}
+
 /* As ramie_set_swap(). Returns 0, -EEXIST or -ENOMEM. */
 int ramie_table_swap(ramie_table *table, uint64_t key, void *expected, void *desired);
 

@@ -55,6 +55,8 @@ void ramie_term_finish(ramie_engine *engine, ramie_term *term)
 {
     if (!term->is_lease)
         ramie_store(&term->deadline, RAMIE_ENDED, seq_cst);
+    /* If memory runs out here, the keeper tries again. */
+    (void)ramie_table_swap(&engine->terms, ramie_table_spread(term->id), term, NULL);
     ramie_keeper_forget(&engine->keeper, term);
 }
 

@@ -58,7 +58,8 @@ RAMIE_INLINE bool ramie_is_literal(const ramie_value *pattern)
            (pattern->kind <= RAMIE_KIND_MAP && ramie_value_is_literal(*pattern));
 }
 
-RAMIE_INLINE uint64_t ramie_hash_word(uint64_t word, uint64_t seed)
+/* Flattened, since the size is known and little of the function is left. */
+static inline __attribute__((flatten)) uint64_t ramie_hash_word(uint64_t word, uint64_t seed)
 {
     word = XXH_CPU_LITTLE_ENDIAN ? word : __builtin_bswap64(word);
     return XXH3_64bits_withSeed(&word, sizeof word, seed);
