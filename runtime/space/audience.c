@@ -185,7 +185,7 @@ void ramie_audience_unfile(ramie_engine *engine, ramie_place filed_at)
     ramie_lane *lane = ramie_lane_of(filed_at);
     ramie_log_remove(filed_at);
     if (ramie_lane_needs_keeping(lane))
-        ramie_lanes_keep(&engine->audience_lanes, lane);
+        ramie_lanes_keep(&engine->audience_lanes, lane, true);
 }
 
 void ramie_audience_dismiss(ramie_seeker *seeker)

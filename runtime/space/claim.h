@@ -67,7 +67,7 @@ RAMIE_INLINE void ramie_depart(ramie_engine *engine, ramie_place place, ramie_tu
     if (ramie_unlikely(ramie_log_vacate(place)))
         ramie_lane_shrank(lane);
     if (ramie_lane_needs_keeping(lane))
-        ramie_engine_keep_lane(lane, tuple);
+        ramie_engine_keep_lane(place, tuple);
     ramie_retire(&tuple->garbage, ramie_tuple_weight(tuple), ramie_tuple_discard);
 }
 

@@ -43,7 +43,7 @@ static int open_lane(ramie_lane *lane, void *tuple, void *group)
     return 0;
 }
 
-void ramie_engine_keep_lane(ramie_lane *lane, const ramie_tuple *last)
+static void label_lane(ramie_lane *lane, const ramie_tuple *last)
 {
     ramie_fields head = ramie_list(last->columns, last->length != 0);
     ramie_measure measure;
@@ -54,7 +54,18 @@ void ramie_engine_keep_lane(ramie_lane *lane, const ramie_tuple *last)
         if (!ramie_cas(&lane->label, &none, label, release))
             ramie_tuple_free(label);
     }
-    ramie_lanes_keep(&lane->group->engine->tuple_lanes, lane);
+}
+
+void ramie_engine_keep_lane(ramie_place emptied_at, const ramie_tuple *last)
+{
+    ramie_lane *lane = ramie_lane_of(emptied_at);
+    ramie_engine *engine = lane->group->engine;
+    /* A first field that had one tuple, while many others came into use, is an id. */
+    bool worth_it = ramie_position_of(emptied_at) ||
+                    ramie_load(&engine->serial, relaxed) - lane->serial <= RAMIE_KEPT_LANES;
+    if (worth_it)
+        label_lane(lane, last);
+    ramie_lanes_keep(&engine->tuple_lanes, lane, worth_it);
 }
 
 static void close_lane(ramie_lane *lane, bool was_published)

@@ -90,7 +90,7 @@ RAMIE_INLINE bool ramie_group_has(ramie_group *group, ramie_part part)
 }
 
 /* In a section: keeps a lane that has run empty, labelled so that statistics can still name it. */
-void ramie_engine_keep_lane(ramie_lane *lane, const ramie_tuple *last);
+void ramie_engine_keep_lane(ramie_place emptied_at, const ramie_tuple *last);
 
 /* Returns 0, -EINVAL or -ENOMEM. */
 int ramie_engine_new(ramie_engine **engine, const ramie_space_options *options);

@@ -53,32 +53,30 @@ int ramie_lanes_append_slowly(ramie_lanes *lanes, ramie_table *table, uint64_t k
     return result;
 }
 
-/* The lanes that will be pushed out next may have buckets that nobody has touched for long. */
-static void prefetch_removals(ramie_lanes *lanes, uint64_t turn)
+/* For a lane that is kept but not in the ring. False if it is not empty, and so stays. */
+static bool evict(ramie_lanes *lanes, ramie_lane *lane)
 {
-    for (unsigned ahead = 1; ahead <= 2; ahead++) {
-        ramie_lane *lane = ramie_load(&lanes->kept[(turn + ahead) % RAMIE_KEPT_LANES], seq_cst);
-        if (lane)
-            ramie_table_prefetch(lane->table, lane->key, ahead == 1);
+    ramie_store(&lane->leaving, true, seq_cst);
+    if (ramie_log_seal(&lane->log)) {
+        if (!ramie_table_swap(lane->table, lane->key, lane, NULL))
+            retire_lane(lanes, lane);
+        return true;
     }
+    ramie_store(&lane->leaving, false, relaxed);
+    ramie_store(&lane->kept, false, seq_cst);
+    return false;
 }
 
-void ramie_lanes_keep(ramie_lanes *lanes, ramie_lane *lane)
+void ramie_lanes_keep(ramie_lanes *lanes, ramie_lane *lane, bool worth_it)
 {
-    while (ramie_log_is_empty(&lane->log) && !ramie_exchange(&lane->kept, true, seq_cst)) {
-        uint64_t turn = ramie_fetch_add(&lanes->turn, 1, relaxed);
-        prefetch_removals(lanes, turn);
-        /* Acquire and release: the lane passes from one holder to the next. */
-        lane = ramie_exchange(&lanes->kept[turn % RAMIE_KEPT_LANES], lane, acq_rel);
-        if (!lane)
-            return;
-        ramie_store(&lane->leaving, true, seq_cst);
-        if (ramie_log_seal(&lane->log)) {
-            if (!ramie_table_swap(lane->table, lane->key, lane, NULL))
-                retire_lane(lanes, lane);
-            return;
+    while (!ramie_exchange(&lane->kept, true, seq_cst)) {
+        if (worth_it) {
+            uint64_t turn = ramie_fetch_add(&lanes->turn, 1, relaxed);
+            /* Acquire and release: the lane passes from one holder to the next. */
+            lane = ramie_exchange(&lanes->kept[turn % RAMIE_KEPT_LANES], lane, acq_rel);
         }
-        ramie_store(&lane->leaving, false, relaxed);
-        ramie_store(&lane->kept, false, seq_cst);
+        if (!lane || evict(lanes, lane) || !ramie_log_is_empty(&lane->log))
+            return;
+        worth_it = true;
     }
 }

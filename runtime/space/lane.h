@@ -97,7 +97,8 @@ RAMIE_INLINE bool ramie_lane_needs_keeping(ramie_lane *lane)
     return ramie_unlikely(!ramie_load(&lane->kept, seq_cst)) && ramie_log_is_empty(&lane->log);
 }
 
-void ramie_lanes_keep(ramie_lanes *lanes, ramie_lane *lane);
+/* Unless it is `worth_it`, the lane goes at once. */
+void ramie_lanes_keep(ramie_lanes *lanes, ramie_lane *lane, bool worth_it);
 
 /* Frees a lane that nobody can reach, but neither its label nor its items. */
 void ramie_lane_free(ramie_lane *lane);

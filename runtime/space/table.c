@@ -28,13 +28,6 @@ void *ramie_table_find_unborn(ramie_level *level, uint64_t key)
     return ramie_members_find(ramie_set_members(&holder->buckets[key & holder->mask]), key);
 }
 
-void ramie_table_prefetch(ramie_table *table, uint64_t key, bool members)
-{
-    ramie_level *level = ramie_load(&ramie_table_shard(table, key)->level, seq_cst);
-    ramie_set *bucket = &level->buckets[key & level->mask];
-    __builtin_prefetch(members ? (void *)ramie_load(bucket, relaxed) : bucket);
-}
-
 /* A walk of a large table would wait for memory twice for each item. */
 static void prefetch_ahead(ramie_level *level, size_t bucket)
 {

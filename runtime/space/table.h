@@ -47,9 +47,6 @@ RAMIE_INLINE void *ramie_table_find(ramie_table *table, uint64_t key)
     return ramie_members_find(ramie_members_of(word), key);
 }
 
-/* Starts to fetch the bucket of `key` or, if that has come, its members. */
-void ramie_table_prefetch(ramie_table *table, uint64_t key, bool members);
-
 /* Starts to fetch as much of an item as holds a lane and its first slots. */
 RAMIE_INLINE void ramie_item_prefetch(const void *item)
 {
