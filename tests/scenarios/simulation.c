@@ -100,7 +100,7 @@ static void act(int id, uint32_t choice)
         CHECK_OK(ramie_offload(offloaded, (void *)(intptr_t)id, NULL, soon));
         break;
     case 8:
-        CHECK_OK(ramie_parallel_for(0, 20, record_range, NULL, NULL));
+        CHECK_OK(ramie_parallel_for(20, record_range, NULL, NULL));
         break;
     default:
         CHECK_OK(ramie_task_spawn(
