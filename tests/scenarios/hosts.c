@@ -89,6 +89,8 @@ static void *use_each_hook(void *unused)
     int refusal = ramie_scope_spawn(scope, sleep_long, NULL);
     CHECK(ramie_scope_close(scope) == -ETIMEDOUT || refusal);
 
+    /* A process is started on the offload pool, which belongs to the runtime. */
+    CHECK_OK(ramie_start(NULL));
     ramie_process *cat;
     CHECK_OK(ramie_process_start(&cat, (const char *[]){"cat", NULL},
                                  &(ramie_process_options){.input.to = RAMIE_REDIRECT_PIPE}));
@@ -121,7 +123,6 @@ SCENARIO(every_wait_goes_through_the_hooks_and_starts_no_worker)
     CHECK_OK(ramie_spawn(NULL, use_each_hook, NULL));
     CHECK_EQ(ramie_scheduler_pending(), 1);
     close_fixtures();
-    CHECK_OK(ramie_start(NULL));
 }
 
 static void *await_events(void *events)

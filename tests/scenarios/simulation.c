@@ -269,7 +269,8 @@ static void *tick_for_ever(void *unused)
 SCENARIO(a_run_with_no_end_is_cut_short)
 {
     CHECK_EQ(simulate_and_report(tick_for_ever, 0), -ELOOP);
-    check_report_has("ramie: no end with seed 0, after 2000 turns and 1999 s\n");
+    check_report_has(
+        "ramie: no end with seed 0, after 2000 turns and 999 s\n  fiber 1 \"main\" sleeps\n");
 }
 
 static void *set_flag_later(void *flag)
