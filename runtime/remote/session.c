@@ -89,6 +89,9 @@ static bool grow_buffer(ramie_service *service, inbox *in)
 static bool make_room(ramie_service *service, inbox *in)
 {
     size_t kept = in->end - in->start;
+    /* A read that filled the buffer probably left more. */
+    if (in->end == in->capacity && in->capacity < RAMIE_SMALL_BUFFER)
+        grow_buffer(service, in);
     if (kept == 0 && reserved_for(in->capacity)) {
         release_buffer(service, in);
         ramie_output_free(&in->request.words);
