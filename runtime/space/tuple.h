@@ -50,7 +50,7 @@ RAMIE_INLINE size_t ramie_tuple_weight(const ramie_tuple *tuple)
 /* Copies checked fields. Returns NULL when memory runs out. */
 ramie_tuple *ramie_tuple_copy(ramie_fields fields, const ramie_measure *measure,
                               const void *attachment, size_t attachment_size);
-ramie_tuple *ramie_pattern_copy(ramie_fields pattern);
+RAMIE_SHARED ramie_tuple *ramie_pattern_copy(ramie_fields pattern);
 
 /* Checks and copies. `options` may be NULL. */
 RAMIE_INLINE int ramie_tuple_make(ramie_tuple **tuple, ramie_fields fields,

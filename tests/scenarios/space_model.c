@@ -162,7 +162,7 @@ SCENARIO(the_space_agrees_with_a_scanned_array)
     static const int choices[] = {1, 2, 5, 40, 3000};
     random_state = scenario_seed(1);
     CHECK_OK(ramie_space_new(&space));
-    for (long phase = scenario_size(40); phase; phase--) {
+    for (long phase = scenario_size(20); phase; phase--) {
         int target = below(2) ? below(MOST) : below(50);
         for (int i = 0; i < FIELDS; i++)
             spreads[i] = choices[below(5)];

@@ -8,7 +8,7 @@ def cost_among(count)
     Thread.new { loop { space.take([:wake, id]) && space.write([:ready, id]) } }
   end
   Thread.pass until threads.all?(&:stop?)
-  ids = (0...count).to_a.sample(100, random: Random.new(1))
+  ids = (0...count).to_a.sample(30, random: Random.new(1))
   time_each(ids.size) do
     ids.each do |id|
       space.write([:wake, id])
