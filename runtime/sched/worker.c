@@ -123,16 +123,6 @@ static ramie_job *pop_woken(ramie_queues *queues, bool fair)
     return job;
 }
 
-/* Inside the gate. */
-static bool holds_only_forks(ramie_worker *worker)
-{
-    ramie_ring *fresh = &worker->queues.fresh;
-    uint32_t at = ramie_load(&fresh->head, relaxed), end = ramie_load(&fresh->tail, relaxed);
-    while (at != end && fresh->slots[at & (fresh->capacity - 1)]->run == ramie_fork_picked)
-        at++;
-    return at == end;
-}
-
 static ramie_job *pop(ramie_worker *worker, ramie_role role, bool round, bool nudged)
 {
     if (role < RAMIE_SERVES_WOKEN)
@@ -143,7 +133,7 @@ static ramie_job *pop(ramie_worker *worker, ramie_role role, bool round, bool nu
     ramie_queues *queues = &worker->queues;
     ramie_gate_enter(&queues->gate);
     uint32_t fresh = ramie_ring_length(&queues->fresh);
-    if (worker->keeps_forks && holds_only_forks(worker))
+    if (worker->keeps_forks)
         role = RAMIE_SERVES_WOKEN;
     ramie_job *job = role == RAMIE_SERVES_WOKEN ? pop_woken(queues, round)
                      : round                    ? ramie_fair_pop(worker, now, nudged)

@@ -66,7 +66,7 @@ typedef struct ramie_worker {
     ramie_fiber *starting;        /* for ramie_fiber_main() */
     ramie_job *handed;            /* picked by a fiber, for the root to run */
     ramie_job *yielded;           /* left by a fiber, for the root to queue after its pick */
-    bool keeps_forks;             /* that fiber would rather run its forks itself */
+    bool keeps_forks;             /* `fresh` holds only forks that their owners will get to */
     ramie_stack *spent;           /* left by a fiber, for the root to release */
     ramie_job_list bound;         /* from the mailbox */
     _Atomic uint32_t bound_count; /* fibers bound to it, ready or not */

@@ -20,6 +20,7 @@ typedef struct ramie_stack {
     char *bottom;              /* the lowest usable byte; the guard is below it */
     unsigned valgrind_id;
     uint8_t order;
+    _Atomic bool keeps_forks; /* a hint: its fiber will soon get to its forks itself */
 } ramie_stack;
 
 /* `size` is at most RAMIE_MAX_STACK_SIZE. */

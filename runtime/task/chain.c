@@ -57,7 +57,7 @@ static void offer_links(anchor *base, ramie_fork *top)
 {
     ramie_job *oldest = NULL;
     for (ramie_fork *link = top; link != base->offered; link = link->outer) {
-        ramie_fork_prepare(link, base->fork.stack_size);
+        ramie_fork_prepare(link, base->fork.stack);
         link->job.next = oldest;
         oldest = &link->job;
     }
@@ -130,7 +130,7 @@ void ramie_fork_chain_settle(ramie_fork_link *link)
 static void open_chain(ramie_thread *thread, anchor *base)
 {
     chain *own = this_chain();
-    ramie_fork_prepare(&base->fork, ramie_stack_size_of(thread->fiber));
+    ramie_fork_prepare(&base->fork, ramie_stack_of(thread->fiber));
     base->fork.outer = base->offered = &base->fork;
     base->lock = (ramie_spinlock){0};
     ramie_store(&base->chain, own, relaxed);

@@ -16,7 +16,9 @@ enum {
 };
 
 enum {
-    LINGER_NS = 6000
+    LINGER_NS = 6000,
+    SEARCH_DEPTH = 512,
+    DECLINE_ODDS = 64
 };
 
 static void *help(void *argument)
@@ -26,24 +28,98 @@ static void *help(void *argument)
     return NULL;
 }
 
+static bool is_kept(ramie_job *job)
+{
+    return job->run == ramie_fork_picked &&
+           ramie_load(&ramie_container_of(job, ramie_fork, job)->stack->keeps_forks, relaxed);
+}
+
+/* A worker with other fibers to run gains nothing from a kept fork, and each helper that is made to
+ * take turns leads to more. It starts one now and then, in case the owner's helper depends on it.
+ */
+static bool declines(ramie_thread *thread, ramie_job *job)
+{
+    ramie_worker *worker = thread->worker;
+    if (!worker || !is_kept(job) || !ramie_queues_hold_woken(&worker->queues) ||
+        !ramie_random_below(thread, DECLINE_ODDS))
+        return false;
+    ramie_job_start(worker, job);
+    return true;
+}
+
 void ramie_fork_picked(ramie_job *job)
 {
+    if (declines(ramie_this_thread(), job))
+        return;
     ramie_fork *fork = ramie_container_of(job, ramie_fork, job);
     if (fork->outer == fork)
         ramie_fork_chain_expose(fork);
-    ramie_spawn_options options = {.stack_size = fork->stack_size};
+    ramie_spawn_options options = {.stack_size = (size_t)1 << fork->stack->order};
     ramie_fiber *helper;
     uintptr_t word = ramie_spawn_with(&helper, help, fork, &options) ? NOBODY : (uintptr_t)helper;
+    /* The turn was the fork's, so its helper runs now. */
+    ramie_worker *worker = ramie_this_thread()->worker;
+    if (word != NOBODY && worker && ramie_self() == &worker->root &&
+        ramie_job_reclaim(worker, &helper->job))
+        worker->handed = &helper->job;
     word = ramie_exchange(&fork->helper, word, acq_rel);
     ramie_case *c = (ramie_case *)(word - WAITING);
     if (word && ramie_waiter_claim(c->waiter, RAMIE_CLAIMED))
         ramie_case_complete(c, 0);
 }
 
+static ramie_job **slot_of(ramie_ring *ring, uint32_t depth)
+{
+    return &ring->slots[(ramie_load(&ring->tail, relaxed) - 1 - depth) & (ring->capacity - 1)];
+}
+
+/* Inside the gate. Makes the job at `depth` the newest. */
+static void dig_out(ramie_ring *ring, uint32_t depth)
+{
+    ramie_job *job = *slot_of(ring, depth);
+    for (; depth; depth--)
+        *slot_of(ring, depth) = *slot_of(ring, depth - 1);
+    *slot_of(ring, 0) = job;
+}
+
+/* To start a fork whose owner is ready to run would only add a fiber, with its stack and scratch
+ * area, at every tick. Any other job is dug out, or a long computation would bury it. */
 void ramie_fork_check_in(ramie_worker *worker)
 {
-    worker->keeps_forks = true;
+    ramie_thread_settle(ramie_this_thread());
+    ramie_stack *stack = ramie_stack_of(ramie_self());
+    ramie_store(&stack->keeps_forks, true, relaxed);
+
+    ramie_ring *fresh = &worker->queues.fresh;
+    ramie_gate_enter(&worker->queues.gate);
+    uint32_t depth = 0, length = ramie_ring_length(fresh);
+    while (depth < length && is_kept(*slot_of(fresh, depth)))
+        depth++;
+    if (depth < length)
+        dig_out(fresh, depth);
+    worker->keeps_forks = depth == length;
+    ramie_gate_leave(&worker->queues.gate);
+
     ramie_yield();
+    ramie_store(&stack->keeps_forks, false, relaxed);
+}
+
+/* Takes back a fork that other fibers of the worker have covered with jobs of their own. */
+static bool reclaim_covered(ramie_worker *worker, ramie_fork *fork)
+{
+    ramie_ring *fresh = &worker->queues.fresh;
+    ramie_gate_enter(&worker->queues.gate);
+    uint32_t length = ramie_ring_length(fresh);
+    bool found = false;
+    for (uint32_t depth = 0; !found && depth < length && depth < SEARCH_DEPTH; depth++) {
+        found = *slot_of(fresh, depth) == &fork->job;
+        if (found) {
+            dig_out(fresh, depth);
+            ramie_ring_pop_newest(fresh);
+        }
+    }
+    ramie_gate_leave(&worker->queues.gate);
+    return found;
 }
 
 static int attempt(ramie_case *c)
@@ -75,11 +151,9 @@ static bool has_ended(ramie_fork *fork)
 
 /* A helper that began with the owner tends to end with it. To park would move the owner to the
  * helper's worker, away from its data, and send its own worker after scraps. */
-static void linger(ramie_fork *fork)
+static void linger(ramie_worker *worker, ramie_fork *fork)
 {
-    ramie_worker *worker = ramie_this_thread()->worker;
-    if (!worker || ramie_queues_hold_woken(&worker->queues) ||
-        ramie_queues_hold_fresh(&worker->queues))
+    if (ramie_queues_hold_woken(&worker->queues) || ramie_queues_hold_fresh(&worker->queues))
         return;
     for (ramie_time until = ramie_clock() + LINGER_NS; !has_ended(fork) && ramie_clock() < until;)
         ramie_relax();
@@ -87,11 +161,23 @@ static void linger(ramie_fork *fork)
 
 bool ramie_fork_wait(ramie_fork *fork)
 {
-    linger(fork);
+    ramie_worker *worker = ramie_this_thread()->worker;
+    /* Relaxed: it only spares the search. */
+    if (worker && !ramie_load(&fork->helper, relaxed) && reclaim_covered(worker, fork))
+        return false;
+    if (worker)
+        linger(worker, fork);
     ramie_case picked = {.kind = &picked_kind, .object = fork};
     ramie_wait_case(&picked, RAMIE_FOREVER, 0);
     uintptr_t helper = ramie_load(&fork->helper, acquire);
-    return helper != NOBODY && join_to_the_end((ramie_fiber *)helper) == 0;
+    if (helper == NOBODY)
+        return false;
+    /* The helper works for the owner, whose older forks can wait as they do in a check-in. */
+    ramie_stack *stack = ramie_stack_of(ramie_self());
+    ramie_store(&stack->keeps_forks, true, relaxed);
+    int status = join_to_the_end((ramie_fiber *)helper);
+    ramie_store(&stack->keeps_forks, false, relaxed);
+    return status == 0;
 }
 
 int ramie_run_aside(void *(*fn)(void *), void *arg, size_t stack_size)

@@ -15,7 +15,7 @@ typedef struct __attribute__((may_alias)) ramie_fork {
     void (*fn)(void *);
     void *arg;
     ramie_job job;
-    size_t stack_size;        /* the owner's */
+    const ramie_stack *stack; /* the owner's */
     _Atomic uintptr_t helper; /* see fork.c */
 } ramie_fork;
 
@@ -28,16 +28,22 @@ void ramie_fork_chain_expose(ramie_fork *fork);
  * that are ready run first, but no helper is started for its own forks. */
 RAMIE_COLD void ramie_fork_check_in(ramie_worker *worker);
 
-/* The size of the stack that a fiber or its coroutine runs on, or 0 for any other record. */
-RAMIE_INLINE size_t ramie_stack_size_of(const ramie_fiber *self)
+/* The stack that a fiber or its coroutine runs on. */
+RAMIE_INLINE ramie_stack *ramie_stack_of(const ramie_fiber *self)
 {
-    return self->fn ? (size_t)1 << (self->nested ? self->nested->stack : self->stack)->order : 0;
+    return self->nested ? self->nested->stack : self->stack;
 }
 
-RAMIE_INLINE void ramie_fork_prepare(ramie_fork *fork, size_t stack_size)
+/* Its size, or 0 for a record that is no fiber. */
+RAMIE_INLINE size_t ramie_stack_size_of(const ramie_fiber *self)
+{
+    return self->fn ? (size_t)1 << ramie_stack_of(self)->order : 0;
+}
+
+RAMIE_INLINE void ramie_fork_prepare(ramie_fork *fork, const ramie_stack *stack)
 {
     fork->job.run = ramie_fork_picked;
-    fork->stack_size = stack_size;
+    fork->stack = stack;
     ramie_store(&fork->helper, 0, relaxed);
 }
 
@@ -47,7 +53,7 @@ RAMIE_INLINE void ramie_fork_offer(ramie_thread *thread, ramie_fork *fork)
     /* The links of a chain are older, and must lie below it. */
     ramie_thread_settle(thread);
     fork->outer = NULL;
-    ramie_fork_prepare(fork, ramie_stack_size_of(thread->fiber));
+    ramie_fork_prepare(fork, ramie_stack_of(thread->fiber));
     /* A fiber under a host's scheduler has no queue to leave it in. */
     ramie_worker *worker = thread->worker;
     if (ramie_unlikely(!worker)) {
@@ -59,26 +65,29 @@ RAMIE_INLINE void ramie_fork_offer(ramie_thread *thread, ramie_fork *fork)
         ramie_fork_check_in(worker);
 }
 
-/* Waits for a fork that was not reclaimed. Returns false if no helper could run it. */
+/* The rest of ramie_fork_join_helper(), for a fork that is not the newest job. */
 bool ramie_fork_wait(ramie_fork *fork);
+
+/* Takes a job back if it is still the newest in the worker's `fresh`. */
+RAMIE_INLINE bool ramie_job_reclaim(ramie_worker *worker, const ramie_job *job)
+{
+    ramie_ring *fresh = &worker->queues.fresh;
+    ramie_gate_enter(&worker->queues.gate);
+    uint32_t top = ramie_load(&fresh->tail, relaxed) - 1;
+    bool reclaimed = ramie_likely(ramie_ring_length(fresh)) &&
+                     ramie_likely(fresh->slots[top & (fresh->capacity - 1)] == job);
+    if (reclaimed)
+        ramie_store(&fresh->tail, top, relaxed);
+    ramie_gate_leave(&worker->queues.gate);
+    return reclaimed;
+}
 
 /* Returns true once a helper has run the fork, or false if the owner is to do the work. */
 RAMIE_INLINE bool ramie_fork_join_helper(ramie_fork *fork)
 {
     ramie_worker *worker = ramie_this_thread()->worker;
-    if (ramie_likely(worker)) {
-        ramie_ring *fresh = &worker->queues.fresh;
-        ramie_gate_enter(&worker->queues.gate);
-        uint32_t top = ramie_load(&fresh->tail, relaxed) - 1;
-        bool reclaimed = ramie_likely(ramie_ring_length(fresh)) &&
-                         ramie_likely(fresh->slots[top & (fresh->capacity - 1)] == &fork->job);
-        if (reclaimed)
-            ramie_store(&fresh->tail, top, relaxed);
-        ramie_gate_leave(&worker->queues.gate);
-        if (reclaimed)
-            return false;
-    }
-    return ramie_fork_wait(fork);
+    return !(ramie_likely(worker) && ramie_job_reclaim(worker, &fork->job)) &&
+           ramie_fork_wait(fork);
 }
 
 /* Runs fn(arg) on a new fiber, passes the caller's cancellation on to it, and waits for its end.

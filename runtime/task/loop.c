@@ -104,6 +104,9 @@ static void run_range(runner *self, size_t begin, size_t end)
             size_t stop = splits ? begin + self->grain : end;
             run_body(self, begin, stop);
             begin = stop;
+            ramie_worker *worker = ramie_this_thread()->worker;
+            if (worker && ramie_unlikely(ramie_worker_nudged(worker)) && self->self->fn)
+                ramie_fork_check_in(worker);
         }
     }
 }

@@ -1,6 +1,8 @@
 /* Fork-join and parallel loops. */
 #include "support/scenario.h"
 
+#include <stdatomic.h>
+
 /* A random tree, some of whose nodes wait or leave a fiber on top of their fork. */
 typedef struct node {
     uint64_t seed;
@@ -286,6 +288,48 @@ static void *loop_endlessly(void *event)
 {
     ramie_parallel_options options = {.grain = 1};
     return (void *)(intptr_t)ramie_parallel_for(SIZE_MAX, fail_or_signal, event, &options);
+}
+
+static int nap(void *unused, size_t begin, size_t end, void *scratch)
+{
+    (void)unused, (void)begin, (void)end, (void)scratch;
+    return ramie_sleep(RAMIE_MICROSECOND);
+}
+
+static void *loop_briefly(void *unused)
+{
+    CHECK_OK(ramie_parallel_for(8, nap, NULL, NULL));
+    return unused;
+}
+
+SCENARIO(endless_loop_buries_no_forks_of_another)
+{
+    ramie_event started = {0};
+    CHECK_OK(ramie_start(&(ramie_config){.workers = 1, .no_spares = true}));
+    ramie_fiber *endless = scenario_spawn(loop_endlessly, &started);
+    wait_for_event(&started);
+    scenario_join(scenario_spawn(loop_briefly, NULL));
+    CHECK_OK(ramie_cancel_and_join(endless, NULL));
+}
+
+/* Counts the runners by their scratch areas, and outlasts many ticks. */
+static int count_runners(void *runners, size_t begin, size_t end, void *scratch)
+{
+    (void)begin, (void)end;
+    *(atomic_int *)runners += !*(bool *)scratch;
+    *(bool *)scratch = true;
+    for (ramie_time until = ramie_after(100 * RAMIE_MICROSECOND); ramie_now() < until;)
+        continue;
+    return 0;
+}
+
+SCENARIO(long_loop_on_one_worker_needs_one_scratch_area)
+{
+    atomic_int runners = 0;
+    CHECK_OK(ramie_start(&(ramie_config){.workers = 1, .no_spares = true}));
+    ramie_parallel_options options = {.scratch_size = sizeof(bool), .grain = 1};
+    CHECK_OK(ramie_parallel_for(200, count_runners, &runners, &options));
+    CHECK_EQ(runners, 1);
 }
 
 SCENARIO(failure_or_cancellation_stops_a_loop)
