@@ -93,7 +93,7 @@ RAMIE_INLINE bool ramie_group_has(ramie_group *group, ramie_part part)
 void ramie_engine_keep_lane(ramie_place emptied_at, const ramie_tuple *last);
 
 /* Returns 0, -EINVAL or -ENOMEM. */
-int ramie_engine_new(ramie_engine **engine, const ramie_space_options *options);
+int ramie_engine_new(ramie_engine **result, const ramie_space_options *options);
 
 /* False if the last user has gone. */
 bool ramie_engine_retain(ramie_engine *engine);

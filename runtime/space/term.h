@@ -27,7 +27,7 @@ typedef struct ramie_term {
 ramie_id ramie_term_next_id(ramie_engine *engine);
 
 /* Returns 0, -ENOMEM or an error of ramie_start(). Then begin it, or finish it, or both. */
-int ramie_term_new(ramie_engine *engine, int64_t duration, bool is_lease, ramie_term **term);
+int ramie_term_new(ramie_engine *engine, int64_t duration, bool is_lease, ramie_term **result);
 void ramie_term_begin(ramie_engine *engine, ramie_term *term, ramie_place place);
 
 /* Comes once, when a lifetime's tuple is gone or a lease has ended. The keeper then frees it. */

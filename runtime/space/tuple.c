@@ -35,7 +35,7 @@ RAMIE_INLINE const char *copy_text(copier *to, const char *text, size_t size)
 static ramie_value copy_shared(copier *to, const ramie_value *value)
 {
     const ramie_buffer *buffer = value->as.pointer;
-    if (!value->detail)
+    if (!value->detail || !to->extras)
         return ramie_bytes(copy_text(to, buffer->data, value->size), value->size);
     to->extras->shares[to->extras->share_count++] = *buffer;
     to->extras->shared_bytes += value->size;

@@ -153,7 +153,7 @@ static void pass_items(long total, const ramie_space_options *options)
         if (takers[i])
             CHECK_OK(ramie_cancel_and_join(takers[i], NULL));
         takers[i] =
-            scenario_spawn(take_until_cancelled, as_pointer(scenario_random(&random, INT64_MAX)));
+            scenario_spawn(take_until_cancelled, (void *)scenario_random(&random, INT64_MAX));
         ramie_sleep((int64_t)scenario_random(&random, 50 * RAMIE_MICROSECOND));
     }
     for (int i = 0; i < TAKERS; i++)
