@@ -61,6 +61,16 @@ static int go_idle(ramie_served *served)
     return 0;
 }
 
+/* As go_idle(), but it keeps the fiber. Only a fiber can stay on the thread of a host's scheduler.
+ */
+static int stay_idle(const ramie_connection *connection)
+{
+    int64_t timeout = connection->server->options.idle_timeout;
+    int error =
+        ramie_wait_io(connection->io, POLLIN, timeout ? ramie_after(timeout) : RAMIE_FOREVER);
+    return error ? error : RAMIE_PENDING;
+}
+
 /* Returns whether the connection has been cancelled. */
 static bool set_fiber(ramie_served *served, ramie_fiber *fiber)
 {
@@ -93,7 +103,7 @@ static void *run(void *arg)
     bool open = !served->expired || !ramie_wait_io(connection->io, POLLIN, RAMIE_NOWAIT);
     while (open && !set_fiber(served, self) && options->handler(connection) == RAMIE_SERVE_IDLE) {
         set_fiber(served, NULL);
-        int refusal = go_idle(served);
+        int refusal = ramie_this_thread()->host ? stay_idle(connection) : go_idle(served);
         if (!refusal)
             return NULL;
         open = refusal == RAMIE_PENDING && !ramie_wait_enter(self, RAMIE_FOREVER);

@@ -55,7 +55,10 @@ static uint64_t wanted_by_any(void)
 /* Under the lock. */
 static void set_wanted(ramie_signals *set, uint64_t wanted)
 {
-    struct sigaction catching = {.sa_handler = catch_signal, .sa_flags = SA_RESTART | SA_ONSTACK};
+    /* ThreadSanitizer puts a handler off until its thread next runs instrumented code, which one
+     * whose wait the kernel restarts never does. */
+    struct sigaction catching = {.sa_handler = catch_signal,
+                                 .sa_flags = SA_ONSTACK | (RAMIE_TSAN ? 0 : SA_RESTART)};
     uint64_t before = wanted_by_any();
     ramie_store(&set->wanted, wanted, seq_cst);
     uint64_t after = wanted_by_any();

@@ -9,7 +9,7 @@
 
 #define FIRST_INPUT ((size_t)4 << 10)
 #define BUSY_INPUT ((size_t)64 << 10) /* grown to while reads keep filling the buffer */
-#define OUTPUT ((size_t)16 << 10)
+#define OUTPUT ((size_t)14 << 10)     /* the largest size that jemalloc serves from slabs */
 
 typedef struct ramie_stream_buffer backlog;
 

@@ -236,6 +236,17 @@ SCENARIO(every_set_gets_its_signals_and_a_flood_hides_none)
     CHECK(is_default(SIGUSR2));
 }
 
+SCENARIO(a_signal_from_outside_wakes_a_sleeping_process)
+{
+    ramie_signals *signals;
+    CHECK_OK(ramie_signals_open(&signals, (int[]){SIGTERM}, 1));
+    ramie_process *child =
+        start(COMMAND("sh", "-c", "sleep 0.02; kill $PPID"), (ramie_process_options){0});
+    CHECK_EQ(ramie_signals_wait(signals, RAMIE_FOREVER), SIGTERM);
+    finish(child, 0);
+    ramie_signals_close(signals);
+}
+
 static pair busy;
 
 static void *use_until_cancelled(void *unused)

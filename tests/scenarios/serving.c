@@ -116,6 +116,27 @@ SCENARIO(newcomers_wait_at_the_cap)
     close_pair((pair){second, third});
 }
 
+static void *serve_on_one_thread(void *unused)
+{
+    site simulated = open_site((ramie_serve_options){.handler = count_bytes});
+    ramie_io client = greeted(&simulated);
+    SEND(client, "?");
+    EXPECT(client, "\2");
+    CHECK_OK(ramie_server_drain(simulated.server, RAMIE_FOREVER));
+    EXPECT_END(client);
+    ramie_close(client);
+    return unused;
+}
+
+SCENARIO(a_server_runs_in_a_simulation)
+{
+    for (uint64_t seed = 1; seed <= 20; seed++) {
+        ramie_simulation options = {.seed = scenario_seed(seed), .patience = 30 * RAMIE_SECOND};
+        CHECK_OK(ramie_simulate(serve_on_one_thread, NULL, &options, NULL));
+        CHECK_EQ(closings, 1);
+    }
+}
+
 enum {
     REPLY_SIZE = 1 << 20
 };
