@@ -7,8 +7,7 @@
 #include <linux/membarrier.h>
 
 enum {
-    /* Entries with no guest before the bias returns: worth about one membarrier. */
-    CALM_ENTRIES = 4096,
+
     /* How long a guest waits for the owner's consent: about a microsecond. */
     CONSENT_SPINS = 48,
 };
@@ -42,7 +41,7 @@ void ramie_gate_enter_shared(ramie_gate *gate)
     if (state_of(mode) == RAMIE_GATE_ASKED) {
         ramie_store(&gate->mode, with_state(mode, RAMIE_GATE_SHARED), release);
         gate->calm = 0;
-    } else if (++gate->calm == CALM_ENTRIES) {
+    } else if (++gate->calm == RAMIE_GATE_CALM) {
         gate->calm = 0;
         /* A sleeper relies on the exchange above to be seen by ramie_idle_notify(). */
         if (ramie_gates_may_bias && !ramie_idle_wanting() && !ramie_observing())

@@ -20,6 +20,11 @@ enum {
     RAMIE_GATE_STATE = 3
 };
 
+/* Entries with no guest before the bias returns: worth about one membarrier. */
+enum {
+    RAMIE_GATE_CALM = 4096
+};
+
 typedef struct ramie_gate {
     _Atomic uint32_t mode;
     _Atomic bool inside; /* the owner */
