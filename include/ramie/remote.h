@@ -32,9 +32,9 @@ typedef struct ramie_connect_options {
     int64_t patience;
 } ramie_connect_options;
 
-/* Gives a space that takes the calls of space.h; free it before ramie_stop(). Returns -EINVAL,
- * -EPROTONOSUPPORT (the scheme), -EACCES (the token), -EPROTO (another kind of server), or an error
- * of ramie_connect().
+/* Gives a space that takes the calls of space.h; free it before ramie_stop(), and connect anew in
+ * the child of a fork. Returns -EINVAL, -EPROTONOSUPPORT (the scheme), -EACCES (the token), -EPROTO
+ * (another kind of server), or an error of ramie_connect().
  *
  * A lost connection is made again, and a wait goes on meanwhile. Calls have these errors too:
  *

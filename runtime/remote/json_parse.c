@@ -232,8 +232,10 @@ static int unwrap(const parser *in, ramie_value *value, ramie_value *attachment)
 int ramie_json_parse(const char *text, size_t size, ramie_arena *arena, bool is_pattern,
                      ramie_value *value, ramie_value *attachment, ramie_problem *problem)
 {
+    /* Some editors begin a file with a byte order mark. */
+    size_t mark = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     const char *reason;
-    int result = ramie_json_read(text, size, arena, value, &reason);
+    int result = ramie_json_read(text + mark, size - mark, arena, value, &reason);
     if (result < 0)
         return ramie_fail(problem, result, "bad JSON: %s", reason);
     const parser in = {arena, problem};

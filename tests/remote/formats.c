@@ -65,6 +65,7 @@ static bool matches(const char *text, ramie_fields tuple)
 Test(formats, json_patterns)
 {
     cr_assert(matches("null", RAMIE_TUPLE(1, 2)));
+    cr_assert(matches("\xef\xbb\xbf[1]", RAMIE_TUPLE(1)));
     cr_assert(matches(" [null, {\"a\": null}]\r\n", RAMIE_TUPLE(1, RAMIE_MAP("a", 2))));
     cr_assert(matches("[{\"$type\":\"nil\"}]", RAMIE_TUPLE(ramie_nil())));
     cr_assert_not(matches("[{\"$type\":\"nil\"}]", RAMIE_TUPLE(1)));

@@ -100,8 +100,11 @@ static void set_up(int64_t patience)
     CHECK_OK(ramie_local_address(listener, &address));
     CHECK_OK(ramie_serve(&rig.relay, listener, &(ramie_serve_options){.handler = relay}));
     snprintf(url, sizeof url, "ramie://%s", ramie_address_text(&address, text));
-    CHECK_OK(ramie_space_connect_with(&rig.space, url,
-                                      &(ramie_connect_options){.patience = patience}, NULL));
+    /* A short patience bounds the connecting too, which is not what a scenario is about. */
+    const ramie_connect_options options = {.patience = patience};
+    int result;
+    AWAIT((result = ramie_space_connect_with(&rig.space, url, &options, NULL)) != -ETIMEDOUT);
+    CHECK_OK(result);
 }
 
 static void tear_down(void)
