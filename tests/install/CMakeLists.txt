@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.16)
+project(user C CXX)
+find_package(ramie 0.1 REQUIRED)
+
+file(GLOB count examples/count*.c)
+add_compile_definitions(_GNU_SOURCE)
+add_executable(count ${count})
+target_link_libraries(count ramie::ramie)
+add_executable(count-static ${count})
+target_link_libraries(count-static ramie::static)
+
+add_executable(everything everything.c)
+target_link_libraries(everything ramie::jemalloc ramie::auto ramie::remote)
+add_executable(everything++ everything.cpp)
+target_link_libraries(everything++ ramie::jemalloc ramie::auto ramie::remote)
+target_compile_features(everything++ PRIVATE cxx_std_17)
