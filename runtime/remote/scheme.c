@@ -3,6 +3,7 @@
 #include "remote/client.h"
 #include "remote/drb/session.h"
 #include "remote/session.h"
+#include "remote/store/store.h"
 
 enum {
     RAMIE_PORT = 7647
@@ -12,6 +13,7 @@ static const int64_t default_patience = 10 * RAMIE_SECOND;
 
 static const ramie_scheme schemes[] = {
     {"ramie", RAMIE_PORT, ramie_client_connect, &ramie_resp_protocol},
+    {"redis", 6379, ramie_redis_connect, NULL},
     {"unix", 0, ramie_client_connect, &ramie_resp_protocol},
     {"druby", 0, NULL, &ramie_drb_protocol},
 };

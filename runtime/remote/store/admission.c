@@ -1,0 +1,118 @@
+#include "remote/store/admission.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define SCRIPT_PART(name) ".incbin \"runtime/remote/store/script/" name ".lua\"\n"
+
+/* clang-format off */
+__asm__(".pushsection .rodata\n"
+        ".globl ramie_redis_script\n"
+        ".hidden ramie_redis_script\n"
+        "ramie_redis_script:\n"
+        SCRIPT_PART("keys")
+        SCRIPT_PART("state")
+        SCRIPT_PART("index")
+        SCRIPT_PART("waiters")
+        SCRIPT_PART("tuples")
+        SCRIPT_PART("outbox")
+        SCRIPT_PART("operations")
+        SCRIPT_PART("main")
+        ".byte 0\n"
+        ".popsection");
+/* clang-format on */
+extern RAMIE_HIDDEN const char ramie_redis_script[];
+
+/* Runs from the field's value to the end of the text, and is "" if there is no such field. */
+static const char *info_field(const char *info, const char *line_start)
+{
+    const char *line = strstr(info, line_start);
+    return line ? line + strlen(line_start) : "";
+}
+
+static int check_info(const char *info, const ramie_url *url, store_admission *admission,
+                      ramie_problem *problem)
+{
+    char text[RAMIE_URL_TEXT];
+    const char *version = info_field(info, "\nredis_version:");
+    const char *policy = info_field(info, "\nmaxmemory_policy:");
+    admission->is_cluster = *info_field(info, "\ncluster_enabled:") == '1';
+    admission->is_replica = strncmp(info_field(info, "\nrole:"), "slave", 5) == 0;
+    if (!*version || !*policy)
+        return ramie_fail(problem, -EPROTO, "%s is neither Redis nor Valkey",
+                          ramie_url_text(url, text));
+    if (strtol(version, NULL, 10) < 7)
+        return ramie_fail(problem, -ENOTSUP, "%s runs Redis %.*s; a space needs 7.0 or later",
+                          ramie_url_text(url, text), (int)strcspn(version, "\r"), version);
+    /* The volatile policies evict only keys with a time to live, which ours never have. */
+    if (strncmp(policy, "noeviction", 10) != 0 && strncmp(policy, "volatile-", 9) != 0)
+        return ramie_fail(problem, -ENOTSUP,
+                          "%s has maxmemory-policy %.*s, which would drop tuples; mend it with "
+                          "CONFIG SET maxmemory-policy noeviction, and in its configuration file",
+                          ramie_url_text(url, text), (int)strcspn(policy, "\r"), policy);
+    return 0;
+}
+
+/* After an error there is no reply to free. */
+static int expect(store_connection *connection, int type, redisReply **reply,
+                  ramie_problem *problem)
+{
+    int error = ramie_redis_receive(connection, reply);
+    if (error)
+        return ramie_fail(problem, error, "no answer from the store: %s",
+                          error == -EPROTO ? "it is neither Redis nor Valkey" : strerror(-error));
+    if ((*reply)->type == type)
+        return 0;
+    error = ramie_redis_explain(*reply, problem);
+    freeReplyObject(*reply);
+    return error ? error : -EPROTO;
+}
+
+static int expect_digest(store_connection *connection, char digest[41], ramie_problem *problem)
+{
+    redisReply *reply;
+    int error = expect(connection, REDIS_REPLY_STRING, &reply, problem);
+    if (!error) {
+        (void)snprintf(digest, 41, "%s", reply->str);
+        freeReplyObject(reply);
+    }
+    return error;
+}
+
+static int prepare(store_connection *connection, const ramie_url *url, unsigned database,
+                   store_admission *admission, ramie_problem *problem)
+{
+    redisReply *reply;
+    ramie_redis_queue_words(connection, "INFO");
+    int error = expect(connection, REDIS_REPLY_STRING, &reply, problem);
+    if (error)
+        return error;
+    error = check_info(reply->str, url, admission, problem);
+    freeReplyObject(reply);
+    if (error)
+        return error;
+
+    /* A script that declares its flags is refused whole or not at all, for memory or replicas. */
+    ramie_redis_queue_words(connection, "SCRIPT LOAD %s%s", "#!lua\n", ramie_redis_script);
+    ramie_redis_queue_words(connection, "SCRIPT LOAD %s%s", "#!lua flags=allow-oom\n",
+                            ramie_redis_script);
+    error = expect_digest(connection, admission->strict, problem);
+    error = error ? error : expect_digest(connection, admission->lenient, problem);
+    if (error || database == 0)
+        return error;
+    ramie_redis_queue_words(connection, "SELECT %u", database);
+    error = expect(connection, REDIS_REPLY_STATUS, &reply, problem);
+    if (!error)
+        freeReplyObject(reply);
+    return error;
+}
+
+int ramie_redis_admit(store_connection *connection, const ramie_url *url, unsigned database,
+                      int64_t silence, store_admission *admission, ramie_problem *problem)
+{
+    int error = ramie_redis_dial(connection, url, silence, problem);
+    error = error ? error : prepare(connection, url, database, admission, problem);
+    if (error)
+        ramie_redis_hang_up(connection);
+    return error;
+}
