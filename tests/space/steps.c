@@ -2,6 +2,10 @@
 #include "space/actors.h"
 #include "space/history.h"
 
+enum {
+    ENOUGH_STEPS = 100000
+};
+
 static ramie_space *space;
 static history record;
 static actor actors[ACTORS];
@@ -66,30 +70,47 @@ SCENARIO(every_interleaving_is_linearizable_and_strands_no_waiter)
     ramie_space_free(space);
 }
 
-/* One actor is suspended after each number of steps in turn. The others must get through their
- * scripts alone, unless they come to wait for a tuple that is not there, or for its wake. */
+/* The first actor's first step is to hand a tuple to the second, which the third wants too. */
+static void stage_hand_over(void)
+{
+    step taking = {TAKE, .head = HEADS - 1, .key = WILDCARD, .serial = NOTHING};
+    record.scripts[0].steps[0] = (step){WRITE, .head = HEADS - 1, .serial = record.serials++};
+    record.scripts[2].steps[0] = taking;
+    taking.waits = true;
+    record.scripts[1].steps[0] = taking;
+    actor_run(&actors[1], ENOUGH_STEPS);
+}
+
+/* Suspends the first actor after `steps`, and returns whether it had more to do. The others must
+ * get through their scripts, except for a wait that began earlier and whose wake it owes. */
+static bool suspend_first(long plan, long steps)
+{
+    uint64_t random = scenario_seed(100 + plan);
+    start_scripts(&random);
+    if (plan % 2)
+        stage_hand_over();
+    for (int i = 1; i < ACTORS; i++) {
+        for (int at = 1; at < STEPS_EACH; at++)
+            record.scripts[i].steps[at].waits = false;
+        if (plan % 2 == 0)
+            actor_run(&actors[i], (long)scenario_random(&random, 200));
+    }
+    bool goes_on = actor_run(&actors[0], steps) && !actors[0].parked;
+    for (int i = ACTORS - 1; i; i--) {
+        actors[i].must_give_up = true;
+        if (actor_run(&actors[i], ENOUGH_STEPS))
+            CHECK(actors[i].parked && awaited[i] == record.scripts[i].steps);
+    }
+    finish_scripts(&random);
+    return goes_on;
+}
+
 SCENARIO(a_suspended_thread_stops_nobody)
 {
     CHECK_OK(ramie_space_new(&space));
-    for (long plan = scenario_size(30); plan; plan--) {
-        bool goes_on = true;
-        for (long steps = 0; goes_on; steps++) {
-            uint64_t random = scenario_seed(100 + plan);
-            start_scripts(&random);
-            for (int i = 1; i < ACTORS; i++) {
-                /* Only the first may wait, and the others have filed themselves or not. */
-                for (int at = 1; at < STEPS_EACH; at++)
-                    record.scripts[i].steps[at].waits = false;
-                actor_run(&actors[i], (long)scenario_random(&random, 200));
-            }
-            goes_on = actor_run(&actors[0], steps) && !actors[0].parked;
-            for (int i = 1; i < ACTORS; i++) {
-                actors[i].must_give_up = true;
-                if (actor_run(&actors[i], 100000))
-                    CHECK(actors[i].parked && awaited[i] == record.scripts[i].steps);
-            }
-            finish_scripts(&random);
-        }
+    for (long plan = scenario_size(100); plan; plan--) {
+        for (long steps = 0; suspend_first(plan, steps); steps++)
+            continue;
     }
     ramie_space_free(space);
 }
