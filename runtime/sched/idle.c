@@ -163,16 +163,17 @@ static void poll_if_nobody_does(void)
         ramie_poller_poll();
 }
 
-static void doze(ramie_worker *worker, ramie_time now)
+static void doze(ramie_worker *worker)
 {
     int64_t *length = &worker->thievery.doze;
     *length = *length < FIRST_DOZE_NS ? FIRST_DOZE_NS : *length * 2;
     *length = *length > LAST_DOZE_NS ? LAST_DOZE_NS : *length;
-    ramie_time timer = ramie_load(&worker->timers.earliest, relaxed);
+    ramie_time until = ramie_clock() + *length,
+               timer = ramie_load(&worker->timers.earliest, relaxed);
     rest resting = {.worker = worker, .counted_as = RAMIE_ONE_DOZING};
     begin_rest(&resting);
     if (!has_mail(worker) && !inboxes_hold_work_for(worker))
-        block_on_futex(worker, now + *length < timer ? now + *length : timer);
+        block_on_futex(worker, until < timer ? until : timer);
     end_rest(&resting);
     poll_if_nobody_does();
 }
@@ -203,31 +204,34 @@ static bool sleep_deeply(ramie_worker *worker)
     return resting.roused;
 }
 
-static bool gather(ramie_worker *worker, ramie_time now)
+static bool gather(ramie_worker *worker)
 {
     /* Work from a plain thread tends to be followed by more. */
     worker->thievery.spins |= inboxes_hold_work_for(worker) && ramie_runtime_has_cpus_to_spin();
-    ramie_worker_gather(worker, now);
+    ramie_worker_gather(worker);
     return has_work(worker);
 }
 
 /* Spins for a while only if the last work came from another thread. A server, whose work comes from
  * the reactor, would just burn CPU. */
-static bool search(ramie_worker *worker, ramie_time now)
+static bool search(ramie_worker *worker)
 {
     if (worker->thievery.spins || others_awake(worker)) {
         poll_if_nobody_does();
         if (has_work(worker))
             return true;
     }
-    for (ramie_time until = now + SPIN_NS; !ramie_steal(worker);) {
-        if (!worker->thievery.spins || now >= until)
+    for (ramie_time until = 0; !ramie_steal(worker);) {
+        if (!worker->thievery.spins)
+            return false;
+        ramie_time now = ramie_clock();
+        until = until ? until : now + SPIN_NS;
+        if (now >= until)
             return worker->thievery.spins = false;
-        ramie_time glance_at = ramie_clock() + GLANCE_NS;
         do
             ramie_relax();
-        while ((now = ramie_clock()) < glance_at && !inboxes_hold_work_for(worker));
-        if (gather(worker, now))
+        while (ramie_clock() < now + GLANCE_NS && !inboxes_hold_work_for(worker));
+        if (gather(worker))
             break;
     }
     return true;
@@ -252,19 +256,17 @@ void ramie_idle_until_work(ramie_worker *worker)
 {
     ramie_fetch_add(&ramie_idlers.counts, RAMIE_ONE_SEARCHING, seq_cst);
     worker->aging.period = 0;
-    ramie_time now = ramie_clock();
-    bool shy = ramie_steal_was_futile(worker, now), expects_work = false;
-    while (!gather(worker, now) && (shy || !search(worker, now))) {
+    bool shy = ramie_steal_was_futile(worker), expects_work = false;
+    while (!gather(worker) && (shy || !search(worker))) {
         /* Each time, since polling may have ended a plain thread's wait, and with it a hold. */
         ramie_runtime_note_idle();
         if ((shy || expects_work) && should_doze(worker)) {
-            doze(worker, now);
+            doze(worker);
             expects_work = false;
         } else {
             expects_work = sleep_deeply(worker);
         }
         shy = false;
-        now = ramie_clock();
     }
     stop_searching(worker);
 }

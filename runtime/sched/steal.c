@@ -124,12 +124,12 @@ void ramie_steal_from_stuck(ramie_worker *thief)
     }
 }
 
-bool ramie_steal_was_futile(ramie_worker *thief, ramie_time now)
+bool ramie_steal_was_futile(ramie_worker *thief)
 {
     struct ramie_thievery *thievery = &thief->thievery;
     if (!thievery->stolen)
         return false;
-    int64_t took = now - thievery->stolen_at;
+    int64_t took = ramie_clock() - thievery->stolen_at;
     /* Parallel loops, whose forks are stolen singly, end in scraps: good thefts pay for a few. */
     if (thievery->stolen > 1)
         thievery->credit = 0;

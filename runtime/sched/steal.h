@@ -10,4 +10,4 @@ bool ramie_steal(ramie_worker *thief);
 void ramie_steal_from_stuck(ramie_worker *thief);
 
 /* For a thief that has run dry: whether what it last stole took less time than moving it did. */
-bool ramie_steal_was_futile(ramie_worker *thief, ramie_time now);
+bool ramie_steal_was_futile(ramie_worker *thief);

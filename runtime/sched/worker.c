@@ -94,18 +94,19 @@ static void drain(ramie_worker *worker, ramie_inbox *inbox, ramie_ring *ring)
     ramie_idle_notify();
 }
 
-void ramie_worker_gather(ramie_worker *worker, ramie_time now)
+void ramie_worker_gather(ramie_worker *worker)
 {
     drain(worker, &ramie_crew.woken, &worker->queues.ready);
     if (ramie_worker_starts_fresh(worker))
         drain(worker, &ramie_crew.fresh, &worker->queues.fresh);
-    ramie_timers_fire(&worker->timers, now);
+    if (ramie_load(&worker->timers.earliest, relaxed) != RAMIE_FOREVER)
+        ramie_timers_fire(&worker->timers, ramie_clock());
     ramie_stock_relieve(worker);
 }
 
 static void end_round(ramie_worker *worker, ramie_time now, bool nudged)
 {
-    ramie_worker_gather(worker, now);
+    ramie_worker_gather(worker);
     if (now >= worker->poll_at && !ramie_load(&ramie_idlers.polling, relaxed)) {
         worker->poll_at = now + POLL_NS;
         ramie_poller_poll();

@@ -158,7 +158,7 @@ void ramie_worker_run(ramie_worker *worker);
 
 /* Moves what waits outside the worker's queues into them: plain threads' jobs, its due timers, and
  * fibers that lacked a stack. */
-void ramie_worker_gather(ramie_worker *worker, ramie_time now);
+void ramie_worker_gather(ramie_worker *worker);
 
 static inline bool ramie_worker_starts_fresh(ramie_worker *worker)
 {
