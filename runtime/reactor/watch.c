@@ -63,6 +63,8 @@ static int control(const ramie_watch *watch, int operation, uint32_t events)
 static int add(ramie_watch *watch, uint32_t events)
 {
     watch->registration++;
+    if (watch->mode == RAMIE_WATCH_SPENT && !control(watch, EPOLL_CTL_MOD, events))
+        return 0;
     int error = control(watch, EPOLL_CTL_ADD, events);
     /* The same file is back at this number, after a close that a duplicate kept from the set. */
     return error == -EEXIST ? control(watch, EPOLL_CTL_MOD, events) : error;
@@ -157,6 +159,9 @@ void ramie_watch_deliver(uint64_t key, uint32_t events)
     if (watch->registration == key >> 32) {
         ramie_watch_count_edges(watch, events);
         ramie_watch_claim(&watch->waiting, events, 0, &claimed);
+        /* An entry that has fired is silent, and far cheaper to arm again than to make anew. */
+        if (watch->mode == RAMIE_WATCH_RAW && !watch->waiting.first)
+            watch->mode = RAMIE_WATCH_SPENT;
         rearm_raw(watch, 0, &claimed);
     }
     unlock_and_complete(watch, &claimed);
@@ -231,7 +236,7 @@ int ramie_watch_arm_events(ramie_watch *watch, ramie_case *c)
     if (watch->mode == RAMIE_WATCH_OWNED) {
         /* This reports an edge again, if one has passed since the caller polled. */
         refusal = control(watch, EPOLL_CTL_MOD, OWNED_EVENTS);
-    } else if (watch->mode == RAMIE_WATCH_ABSENT) {
+    } else if (watch->mode != RAMIE_WATCH_RAW) {
         if (!(refusal = add(watch, interest_of(c) | EPOLLONESHOT)))
             watch->mode = RAMIE_WATCH_RAW;
     }

@@ -3,7 +3,7 @@
  * Watches are never freed, so an event that arrives after a close touches nothing invalid, and its
  * stale `registration` gives it away. A descriptor is in the epoll set in one of two ways:
  *
- *   raw     one-shot, only while someone waits in ramie_wait_fd()
+ *   raw     one-shot, armed only while someone waits in ramie_wait_fd()
  *   owned   edge-triggered, from a handle's first wait until ramie_watch_disown()
  */
 #pragma once
@@ -28,6 +28,7 @@ typedef struct ramie_watch {
     enum __attribute__((packed)) {
         RAMIE_WATCH_ABSENT,
         RAMIE_WATCH_RAW,
+        RAMIE_WATCH_SPENT, /* raw, and has fired; the number may name another file by now */
         RAMIE_WATCH_OWNED,
     } mode;
     bool disowned; /* edge waits fail, until ramie_watch_own() */
