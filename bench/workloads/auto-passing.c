@@ -1,7 +1,8 @@
 /* What libramie-auto adds to a call that it passes on to libc: read() off a fiber, and each of a
- * mutex's lock and unlock off a fiber and on one. Each is the best batch less libc's own best.
+ * mutex's lock and unlock off a fiber and on one. Each is the median of a batch's time less that
+ * of a batch of libc's own function.
  *
- * size: 1,000,000
+ * size: 200,000
  * workers: 1
  * libraries: ramie-auto
  * metric: read ns/call
@@ -18,7 +19,7 @@
 #include <unistd.h>
 
 enum {
-    BATCH = 2000
+    BATCH = 500
 };
 
 typedef struct library {
@@ -43,16 +44,25 @@ static void lock_and_unlock(const library *calls)
         BENCH_CHECK(calls->lock(&mutex) == 0 && calls->unlock(&mutex) == 0);
 }
 
+static int64_t time_batch(void (*batch)(const library *), const library *calls)
+{
+    int64_t start = bench_now();
+    batch(calls);
+    return bench_now() - start;
+}
+
 static void report_added(const char *metric, void (*batch)(const library *))
 {
-    int64_t best[2] = {INT64_MAX, INT64_MAX};
-    for (int64_t i = 0; i < 2 * batches; i++) {
-        int64_t start = bench_now();
-        batch(&libraries[i % 2]);
-        int64_t taken = bench_now() - start;
-        best[i % 2] = taken < best[i % 2] ? taken : best[i % 2];
+    int64_t *added = calloc((size_t)batches, sizeof *added);
+    BENCH_CHECK(added != NULL);
+    for (int64_t i = 0; i < batches; i++) {
+        added[i] = time_batch(batch, &libraries[0]);
+        added[i] -= time_batch(batch, &libraries[1]);
     }
-    bench_report(metric, (double)(best[0] - best[1]) / BATCH);
+    qsort(added, (size_t)batches, sizeof *added, bench_compare_samples);
+    int64_t median = added[batches / 2];
+    bench_report(metric, (double)median / BATCH);
+    free(added);
 }
 
 static void *lock_on_a_fiber(void *unused)

@@ -117,6 +117,8 @@ void ramie_scheduler_alarm(void)
 {
     ramie_host *host = ramie_host_of_loop(__func__);
     host->alarm_at = RAMIE_FOREVER;
+    while (ramie_host_relieve(host))
+        ;
     ramie_timers_fire(host->timers, ramie_now());
     ramie_host_set_alarm(host, ramie_load(&host->timers->earliest, relaxed));
 }

@@ -87,6 +87,9 @@ ramie_host *ramie_host_of_loop(const char *caller);
 bool ramie_host_adopt(ramie_host *host, ramie_fiber *fiber);
 void ramie_host_launch(ramie_fiber *fiber);
 
+/* Lets the first fiber that got no stack try again; false if there is none. */
+bool ramie_host_relieve(ramie_host *host);
+
 /* Has the host's alarm ring by `deadline`. */
 void ramie_host_set_alarm(ramie_host *host, ramie_time deadline);
 

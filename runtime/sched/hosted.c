@@ -25,6 +25,8 @@ enum {
     BUDGET = 128
 };
 
+#define RETRY_PERIOD (100 * RAMIE_MILLISECOND)
+
 static ramie_hosting *hosting_of(ramie_waiter *waiter)
 {
     return &ramie_fiber_of(waiter)->extra->hosting;
@@ -183,6 +185,21 @@ static void end(ramie_host *host, ramie_fiber *fiber, uintptr_t outcome)
         ramie_case_complete(joiner, 0);
 }
 
+/* Nothing announces that the program has freed address space, so the alarm has it try again. */
+static void set_aside(ramie_host *host, ramie_fiber *fiber)
+{
+    ramie_job_list_append(&host->starved, &fiber->job);
+    ramie_host_set_alarm(host, ramie_after(RETRY_PERIOD));
+}
+
+bool ramie_host_relieve(ramie_host *host)
+{
+    ramie_job *starved = ramie_job_list_take(&host->starved);
+    if (starved)
+        ramie_host_call(host, unblock, ramie_fiber_of_job(starved));
+    return starved;
+}
+
 /* As on a worker, one that gets no stack ends with -ENOMEM if anybody would hear of it. */
 static bool equip(ramie_host *host, ramie_fiber *fiber)
 {
@@ -200,7 +217,7 @@ static bool equip(ramie_host *host, ramie_fiber *fiber)
     if (fiber->extra->ended || ramie_load(&fiber->end, relaxed) != RAMIE_DETACHED)
         end(host, fiber, RAMIE_FAILED);
     else
-        ramie_job_list_append(&host->starved, &fiber->job);
+        set_aside(host, fiber);
     return false;
 }
 
@@ -213,9 +230,7 @@ static void recycle(ramie_host *host, ramie_stack *stack)
     } else {
         ramie_stock_return(NULL, stack);
     }
-    ramie_job *starved = ramie_job_list_take(&host->starved);
-    if (starved)
-        ramie_host_call(host, unblock, ramie_fiber_of_job(starved));
+    ramie_host_relieve(host);
 }
 
 /* The loop's locks are not the fiber's. */

@@ -1,6 +1,7 @@
 /* Where a parked call differs from a blocked one, and where a call must not park. */
 #include "auto/beside.h"
 #include "auto/poll_host.h"
+#include "sched/case.h"
 
 #include <fcntl.h>
 #include <netdb.h>
@@ -91,6 +92,38 @@ ON_A_FIBER(opting_out)
     CHECK_OK(ramie_spawn_with(&fiber, naps_alone, NULL,
                               &(ramie_spawn_options){.blocking = true, .stay_on_thread = true}));
     scenario_join(fiber);
+}
+
+static int not_yet(ramie_case *c)
+{
+    (void)c;
+    return RAMIE_PENDING;
+}
+
+/* As if another thread completed the case just while the allocator held a lock in its arming. */
+static int complete_under_a_lock(ramie_case *c)
+{
+    pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    CHECK(ramie_waiter_claim(c->waiter, RAMIE_CLAIMED));
+    c->result = 7;
+    c->waiter->winner = c;
+    c->waiter->target->wake(c->waiter);
+    return pthread_mutex_unlock(&lock);
+}
+
+static void *be_woken_under_a_lock(void *unused)
+{
+    static const ramie_case_kind kind = {.attempt = not_yet, .arm = complete_under_a_lock};
+    ramie_case c = {.kind = &kind};
+    CHECK(!ramie_select(&c, 1, RAMIE_FOREVER) && c.result == 7);
+    return unused;
+}
+
+ON_A_FIBER(a_lock_in_the_middle_of_a_wait_loses_no_wake)
+{
+    be_woken_under_a_lock(NULL);
+    scenario_join(scenario_spawn(be_woken_under_a_lock, NULL));
 }
 
 static void *naps_in_company(void *unused)

@@ -1,7 +1,9 @@
 /* Fibers under a host's scheduler. */
 #include "auto/poll_host.h"
+#include "sys/base.h"
 
 #include <pthread.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -248,6 +250,26 @@ SCENARIO(a_fiber_that_is_always_ready_starves_nobody)
     poll_host_install(&host);
     CHECK_OK(ramie_spawn(NULL, never_need_to_wait, NULL) || ramie_scheduler_close());
 }
+
+/* Sanitizers cannot live with a limit on address space. */
+#if !RAMIE_ASAN && !RAMIE_TSAN
+SCENARIO(a_fiber_with_no_stack_fails_or_waits_for_one)
+{
+    static const ramie_spawn_options huge = {.stack_size = RAMIE_MAX_STACK_SIZE};
+    struct rlimit limit;
+    bool ran = false;
+    ramie_fiber *fiber;
+    poll_host_install(&host);
+    CHECK_OK(getrlimit(RLIMIT_AS, &limit) ||
+             setrlimit(RLIMIT_AS, &(struct rlimit){RAMIE_MAX_STACK_SIZE, limit.rlim_max}));
+    CHECK_OK(ramie_spawn_with(&fiber, set_flag, &ran, &huge) ||
+             ramie_spawn_with(NULL, set_flag, &ran, &huge));
+    CHECK_EQ(ramie_join(fiber, NULL, RAMIE_FOREVER), -ENOMEM);
+    CHECK(!ran && ramie_spawn(NULL, set_flag, &ran) == -ENOMEM);
+    CHECK_OK(setrlimit(RLIMIT_AS, &limit) || ramie_scheduler_close());
+    CHECK(ran);
+}
+#endif
 
 SCENARIO(a_timer_outlasts_its_host)
 {
