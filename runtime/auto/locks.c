@@ -11,19 +11,19 @@
 _Static_assert(thrd_success == 0, "C11's locks succeed as POSIX's do");
 
 /* With EOWNERDEAD the caller has a robust mutex too. */
-#define LOCK(name, parameters, arguments)                                                          \
+#define LOCK(name, parameters, ...)                                                                \
     RAMIE_INTERPOSED int name parameters                                                           \
     {                                                                                              \
-        int error = RAMIE_NEXT(name) arguments;                                                    \
+        int error = RAMIE_NEXT(name)(__VA_ARGS__);                                                 \
         if (ramie_likely(!error) || error == EOWNERDEAD)                                           \
             ramie_locked_enter(ramie_this_thread());                                               \
         return error;                                                                              \
     }
 
-#define UNLOCK(name, parameters, arguments)                                                        \
+#define UNLOCK(name, parameters, ...)                                                              \
     RAMIE_INTERPOSED int name parameters                                                           \
     {                                                                                              \
-        int error = RAMIE_NEXT(name) arguments;                                                    \
+        int error = RAMIE_NEXT(name)(__VA_ARGS__);                                                 \
         if (ramie_likely(!error))                                                                  \
             ramie_locked_leave(ramie_this_thread());                                               \
         return error;                                                                              \
@@ -31,36 +31,35 @@ _Static_assert(thrd_success == 0, "C11's locks succeed as POSIX's do");
 
 typedef const struct timespec *until;
 
-LOCK(pthread_mutex_lock, (pthread_mutex_t * mutex), (mutex))
-LOCK(pthread_mutex_trylock, (pthread_mutex_t * mutex), (mutex))
-LOCK(pthread_mutex_timedlock, (pthread_mutex_t * mutex, until abstime), (mutex, abstime))
-LOCK(pthread_mutex_clocklock, (pthread_mutex_t * mutex, clockid_t clockid, until abstime),
-     (mutex, clockid, abstime))
-UNLOCK(pthread_mutex_unlock, (pthread_mutex_t * mutex), (mutex))
+LOCK(pthread_mutex_lock, (pthread_mutex_t * mutex), mutex)
+LOCK(pthread_mutex_trylock, (pthread_mutex_t * mutex), mutex)
+LOCK(pthread_mutex_timedlock, (pthread_mutex_t * mutex, until abstime), mutex, abstime)
+LOCK(pthread_mutex_clocklock, (pthread_mutex_t * mutex, clockid_t clockid, until abstime), mutex,
+     clockid, abstime)
+UNLOCK(pthread_mutex_unlock, (pthread_mutex_t * mutex), mutex)
 
 #define RWLOCK(mode)                                                                               \
-    LOCK(pthread_rwlock_##mode##lock, (pthread_rwlock_t * rwlock), (rwlock))                       \
-    LOCK(pthread_rwlock_try##mode##lock, (pthread_rwlock_t * rwlock), (rwlock))                    \
-    LOCK(pthread_rwlock_timed##mode##lock, (pthread_rwlock_t * rwlock, until abstime),             \
-         (rwlock, abstime))                                                                        \
+    LOCK(pthread_rwlock_##mode##lock, (pthread_rwlock_t * rwlock), rwlock)                         \
+    LOCK(pthread_rwlock_try##mode##lock, (pthread_rwlock_t * rwlock), rwlock)                      \
+    LOCK(pthread_rwlock_timed##mode##lock, (pthread_rwlock_t * rwlock, until abstime), rwlock,     \
+         abstime)                                                                                  \
     LOCK(pthread_rwlock_clock##mode##lock,                                                         \
-         (pthread_rwlock_t * rwlock, clockid_t clockid, until abstime),                            \
-         (rwlock, clockid, abstime))
+         (pthread_rwlock_t * rwlock, clockid_t clockid, until abstime), rwlock, clockid, abstime)
 
 RWLOCK(rd)
 RWLOCK(wr)
-UNLOCK(pthread_rwlock_unlock, (pthread_rwlock_t * rwlock), (rwlock))
+UNLOCK(pthread_rwlock_unlock, (pthread_rwlock_t * rwlock), rwlock)
 
-LOCK(pthread_spin_lock, (pthread_spinlock_t * lock), (lock))
-LOCK(pthread_spin_trylock, (pthread_spinlock_t * lock), (lock))
-UNLOCK(pthread_spin_unlock, (pthread_spinlock_t * lock), (lock))
+LOCK(pthread_spin_lock, (pthread_spinlock_t * lock), lock)
+LOCK(pthread_spin_trylock, (pthread_spinlock_t * lock), lock)
+UNLOCK(pthread_spin_unlock, (pthread_spinlock_t * lock), lock)
 
-LOCK(mtx_lock, (mtx_t * mutex), (mutex))
-LOCK(mtx_trylock, (mtx_t * mutex), (mutex))
-LOCK(mtx_timedlock, (mtx_t * mutex, until time_point), (mutex, time_point))
-UNLOCK(mtx_unlock, (mtx_t * mutex), (mutex))
+LOCK(mtx_lock, (mtx_t * mutex), mutex)
+LOCK(mtx_trylock, (mtx_t * mutex), mutex)
+LOCK(mtx_timedlock, (mtx_t * mutex, until time_point), mutex, time_point)
+UNLOCK(mtx_unlock, (mtx_t * mutex), mutex)
 
-LOCK(ftrylockfile, (FILE * stream), (stream))
+LOCK(ftrylockfile, (FILE * stream), stream)
 
 RAMIE_INTERPOSED void flockfile(FILE *stream)
 {

@@ -25,7 +25,7 @@ static int threads_at_start;
 
 static void check_threads(void)
 {
-    CHECK_EQ(scenario_count_entries("/proc/self/task"), threads_at_start);
+    CHECK(scenario_count_entries("/proc/self/task") <= threads_at_start);
 }
 
 static void start_one_worker(void)

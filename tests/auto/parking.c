@@ -19,7 +19,7 @@ static int fds[2];
 
 static void *tick(void *ticks)
 {
-    while (!ramie_sleep(50 * RAMIE_MICROSECOND))
+    for (; !ramie_cancelled(); ramie_yield())
         ++*(atomic_int *)ticks;
     return NULL;
 }
@@ -30,7 +30,7 @@ static bool lets_others_run(void (*call)(void))
     atomic_int ticks = 0;
     ramie_fiber *ticker = spawn_beside(tick, &ticks);
     while (!ticks)
-        ramie_sleep(RAMIE_MICROSECOND);
+        ramie_yield();
     int before = ticks;
     call();
     bool ran = ticks != before;
@@ -63,7 +63,7 @@ static void nap_under_a_lock(void)
 static void nap_on_signal(int number)
 {
     (void)number;
-    nap();
+    poll(NULL, 0, 3);
 }
 
 static void nap_in_a_handler(void)

@@ -255,7 +255,7 @@ SCRIPT(messages)
     NOTE(two[1].msg_len);
     close_both(fds);
 
-    struct sockaddr_in address, from;
+    struct sockaddr_in address, from = {0};
     socklen_t size = sizeof from + 8;
     fds[0] = bind_loopback(SOCK_DGRAM, &address);
     fds[1] = socket(AF_INET, SOCK_DGRAM, 0);
