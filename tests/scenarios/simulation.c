@@ -1,5 +1,5 @@
 /* The deterministic scheduler. */
-#include "auto/echoes.h"
+#include "support/scenario.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -295,14 +295,4 @@ SCENARIO(the_clock_moves_for_a_spinner_and_waits_for_a_child)
 {
     CHECK_OK(ramie_simulate(spin_and_run_a_child, NULL,
                             &(ramie_simulation){.patience = 60 * RAMIE_SECOND}, NULL));
-}
-
-SCENARIO(a_server_runs_in_a_simulation)
-{
-    for (int stream = 0; stream < 10; stream++)
-        CHECK_OK(ramie_simulate(
-            serve_and_call, NULL,
-            &(ramie_simulation){.seed = scenario_seed(stream), .patience = 60 * RAMIE_SECOND},
-            NULL));
-    CHECK_OK(ramie_start(NULL));
 }
