@@ -22,7 +22,9 @@ typedef struct ramie_command {
     ramie_exit (*run)(int argc, char **argv);
 } ramie_command;
 
-extern const ramie_command ramie_serve_command;
+extern const ramie_command ramie_serve_command, ramie_write_command, ramie_take_command,
+    ramie_read_command, ramie_work_command, ramie_stats_command, ramie_dump_command,
+    ramie_trace_command;
 
 /* Writes "ramie: " and the message as a line to standard error. */
 void ramie_say(const char *format, ...) __attribute__((format(printf, 1, 2)));

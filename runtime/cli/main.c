@@ -4,7 +4,8 @@
 #include <stdio.h>
 
 static const ramie_command *const commands[] = {
-    &ramie_serve_command,
+    &ramie_serve_command, &ramie_write_command, &ramie_take_command, &ramie_read_command,
+    &ramie_work_command,  &ramie_stats_command, &ramie_dump_command, &ramie_trace_command,
 };
 
 typedef struct invocation {
