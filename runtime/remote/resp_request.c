@@ -27,6 +27,7 @@ static int read_count(const char *at, size_t size, char type, size_t *count)
 static void locate_words(ramie_request_reader *reader, const char *data, size_t count)
 {
     ramie_word *words = (ramie_word *)(void *)reader->words.data;
+    count = words ? count : 0;
     for (size_t i = 0; i < count; i++)
         words[i].text = data + (uintptr_t)words[i].text;
     if (count < 2 || !ramie_word_is(words[0], "TAG") ||
