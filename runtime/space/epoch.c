@@ -104,13 +104,17 @@ void ramie_epoch_collect(ramie_participant *self)
         leave_reserve();
         return;
     }
-    unsigned rounds = self->retired_bytes >= URGENT_BYTES ? GRACE : 1;
+    /* Whoever finds that another has ended an epoch since its last turn leaves this one alone, so
+     * the epoch's line is written no more often as threads are added. */
+    uint64_t before = ramie_load(&self->collected_at, relaxed);
+    unsigned rounds = self->retired_bytes >= URGENT_BYTES
+                          ? GRACE
+                          : before == ramie_load(&ramie_epochs.now, relaxed);
     self->retired_bytes = 0;
     stamp(self, self);
     while (rounds-- && end_epoch())
         continue;
     uint64_t now = ramie_load(&ramie_epochs.now, seq_cst);
-    uint64_t before = ramie_load(&self->collected_at, relaxed);
     if (before == now)
         return;
     ramie_store(&self->collected_at, now, relaxed);

@@ -9,7 +9,7 @@
 #include "sys/thread.h"
 
 /* A steered build has tiny structures, so that a few operations reach every edge of them. */
-#ifdef RAMIE_STEERED
+#if defined(RAMIE_STEERED) && !defined(RAMIE_FULL_SIZE)
 #define RAMIE_SIZED(usual, tiny) (tiny)
 #else
 #define RAMIE_SIZED(usual, tiny) (usual)

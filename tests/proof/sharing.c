@@ -1,6 +1,8 @@
 /* Counts the atomic writes to a cache line that another thread wrote last, on synthetic machines of
  * more and more CPUs. Each worker has its own endless work, so these are the runtime's bookkeeping.
- */
+ *
+ * A line that changes hands once or twice has only moved, as the garbage of a thread that pauses
+ * does. One that keeps doing so is shared, and such writes must stay rare. */
 #include "proof/hooks.h"
 #include "support/scenario.h"
 
@@ -11,12 +13,14 @@
 enum {
     LINES = 1 << 22,
     OPERATIONS = 4000,
-    WARM_UP = 1000
+    WARM_UP = 1000,
+    MOVES = 3
 };
 
 /* By a hash of the line's address; the rest of that tells collisions apart. */
 static _Atomic uint64_t last_writers[LINES];
-static atomic_long shared_writes, arrived, warm, finished;
+static _Atomic uint32_t handovers[LINES];
+static atomic_long handed_writes, shared_writes, arrived, warm, finished;
 static unsigned workers;
 static _Thread_local bool counting;
 
@@ -25,11 +29,15 @@ void *ramie_steer_atomic(const volatile void *address, bool writes)
     if (writes) {
         uint64_t line = (uintptr_t)address / 64,
                  own = line << 16 | (uint16_t)(ramie_worker_index() + 1);
-        _Atomic uint64_t *entry = &last_writers[line * 0x9E3779B97F4A7C15U >> 42];
+        size_t slot = line * 0x9E3779B97F4A7C15U >> 42;
+        _Atomic uint64_t *entry = &last_writers[slot];
         uint64_t last = atomic_load_explicit(entry, memory_order_relaxed);
         if (last != own) {
             atomic_store_explicit(entry, own, memory_order_relaxed);
-            shared_writes += counting && last >> 16 == line;
+            if (counting && last >> 16 == line) {
+                handed_writes++;
+                shared_writes += ++handovers[slot] > MOVES;
+            }
         }
     }
     return (void *)address;
@@ -98,19 +106,19 @@ static void *work(void *space)
     return NULL;
 }
 
-static double shared_writes_an_operation(const char *machine)
+static void run_on(const char *machine)
 {
     ramie_config settings = {.no_spares = true};
     ramie_space *space;
     setenv("HWLOC_SYNTHETIC", machine, 1);
     CHECK_OK(ramie_start(&settings));
     CHECK_OK(ramie_space_new(&space));
-    shared_writes = arrived = warm = finished = 0;
+    memset((void *)handovers, 0, sizeof handovers);
+    handed_writes = shared_writes = arrived = warm = finished = 0;
     for (unsigned i = 0; i < workers; i++)
         CHECK_OK(ramie_spawn(NULL, work, space));
     CHECK_OK(ramie_stop(RAMIE_FOREVER));
     ramie_space_free(space);
-    return (double)shared_writes / OPERATIONS / workers;
 }
 
 SCENARIO(bookkeeping_shares_no_more_lines_as_workers_grow)
@@ -133,8 +141,11 @@ SCENARIO(bookkeeping_shares_no_more_lines_as_workers_grow)
             char count[16];
             snprintf(count, sizeof count, "%u", workers = machines[j].cpus);
             setenv("RAMIE_WORKERS", count, 1);
-            double shared = shared_writes_an_operation(machines[j].description);
-            printf("  %s, %u workers: %.4f\n", operations[i].name, workers, shared);
+            run_on(machines[j].description);
+            double total = (double)OPERATIONS * workers, shared = (double)shared_writes / total;
+            printf("  %s, %u workers: %.4f an operation, of which %.4f to shared lines\n",
+                   operations[i].name, workers, (double)handed_writes / total, shared);
+            fflush(stdout);
             CHECK(shared < 0.05);
         }
     }
