@@ -203,6 +203,13 @@ SCENARIO(large_tuples_come_a_few_at_a_time)
         CHECK(ramie_value_matches(ramie_tuple_fields(taken[i]), tuple));
         ramie_tuple_free(taken[i]);
     }
+    enum {
+        LIMIT = 64 << 20
+    };
+    char *excess = calloc(LIMIT, 1);
+    CHECK_EQ(ramie_space_write(space, RAMIE_TUPLE("large", ramie_bytes(excess, LIMIT)), SOON),
+             -E2BIG);
+    free(excess);
     ramie_space_free(space);
 }
 

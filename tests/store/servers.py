@@ -17,6 +17,8 @@ import redis
 SERVER = os.environ.get("RAMIE_TEST_SERVER", "redis-server")
 VARIANTS = ("build", "build/asan", "build/tsan")
 SOON = 60
+# As in docs/scaling-out.md.
+RIGHTS = "+info +role +wait +select +ping +time +evalsha +script|load +@hash +@sortedset +@pubsub".split()
 
 
 def wait_until(condition, what):
@@ -44,6 +46,11 @@ class Case(unittest.TestCase):
         holder.bind(("127.0.0.1", 0))
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         return holder.getsockname()[1]
+
+    def front_end(self, store, url):
+        """Returns the process and the URL that it serves."""
+        process = self.start("build/ramie", "serve", "--store", store.url, url, stdout=subprocess.PIPE)
+        return process, process.stdout.readline().strip()
 
     def run_program(self, program, store, *arguments):
         run = subprocess.run([program, *arguments], text=True, stdout=subprocess.PIPE,

@@ -79,6 +79,15 @@ static int expect_digest(store_connection *connection, char digest[41], ramie_pr
     return error;
 }
 
+static int try_command(store_connection *connection, int type, ramie_problem *problem)
+{
+    redisReply *reply;
+    int error = expect(connection, type, &reply, problem);
+    if (!error)
+        freeReplyObject(reply);
+    return error;
+}
+
 static int prepare(store_connection *connection, const ramie_url *url, unsigned database,
                    store_admission *admission, ramie_problem *problem)
 {
@@ -96,15 +105,18 @@ static int prepare(store_connection *connection, const ramie_url *url, unsigned 
     ramie_redis_queue_words(connection, "SCRIPT LOAD %s%s", "#!lua\n", ramie_redis_script);
     ramie_redis_queue_words(connection, "SCRIPT LOAD %s%s", "#!lua flags=allow-oom\n",
                             ramie_redis_script);
+    /* A user that may not count replicas would learn of it only from unknown outcomes. */
+    ramie_redis_queue_words(connection, "ROLE");
+    if (!admission->is_replica)
+        ramie_redis_queue_words(connection, "WAIT 0 1");
+    if (database)
+        ramie_redis_queue_words(connection, "SELECT %u", database);
     error = expect_digest(connection, admission->strict, problem);
     error = error ? error : expect_digest(connection, admission->lenient, problem);
-    if (error || database == 0)
-        return error;
-    ramie_redis_queue_words(connection, "SELECT %u", database);
-    error = expect(connection, REDIS_REPLY_STATUS, &reply, problem);
-    if (!error)
-        freeReplyObject(reply);
-    return error;
+    error = error ? error : try_command(connection, REDIS_REPLY_ARRAY, problem);
+    if (!error && !admission->is_replica)
+        error = try_command(connection, REDIS_REPLY_INTEGER, problem);
+    return error || !database ? error : try_command(connection, REDIS_REPLY_STATUS, problem);
 }
 
 int ramie_redis_admit(store_connection *connection, const ramie_url *url, unsigned database,

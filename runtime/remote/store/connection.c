@@ -99,7 +99,8 @@ int ramie_redis_explain(const redisReply *reply, ramie_problem *problem)
                                           "NOSCRIPT",
                                           "MISCONF",
                                           "OOM",
-                                          "ERR max number of clients"};
+                                          "ERR max number of clients",
+                                          "ERR WAIT cannot be used with replica"};
     if (reply->type != REDIS_REPLY_ERROR)
         return ramie_fail(problem, -EPROTO, "the server does not answer as Redis does");
     if (store_is_error(reply, "NOAUTH"))

@@ -13,7 +13,7 @@
 enum {
     /* Fields beyond these are neither indexed nor sifted. */
     STORE_MAX_SLOTS = 34,
-    STORE_MAX_TUPLE_BYTES = 256 << 20
+    STORE_MAX_TUPLE_BYTES = 64 << 20
 };
 
 typedef struct store_sieve {

@@ -54,8 +54,9 @@ local function run_batch()
 end
 
 -- A script that fails is not undone, so what would fail at its end must fail now.
-if not redis.acl_check_cmd(PUBLISH, channels .. 'alarm', '') then
-    return redis.error_reply('NOPERM this user may not publish on the channels ramie:*')
+if not redis.acl_check_cmd(PUBLISH, channels .. 'alarm', '') or
+    (not known['r' .. client] and not redis.acl_check_cmd('SSUBSCRIBE', channels .. client)) then
+    return redis.error_reply('NOPERM this user must publish and subscribe on the channels ramie:*')
 end
 
 if alarm <= now then
