@@ -2,7 +2,6 @@
  * and a socket is bound beyond loopback only if that guard exists. */
 #include "remote/service.h"
 
-#include "remote/resp.h"
 #include "remote/scheme.h"
 #include "space/operations.h"
 #include "sys/memory.h"
@@ -10,7 +9,6 @@
 
 #include <fcntl.h>
 #include <netinet/tcp.h>
-#include <stdlib.h>
 
 enum {
     /* Refused clients that are being told so; more are just disconnected. */
@@ -281,10 +279,6 @@ int ramie_service_new(ramie_service **service, ramie_space *space,
         return ramie_fail(problem, -ENOMEM, "out of memory");
     made->space = space;
     made->is_relay = !space->operations->make_case;
-    if (!made->is_relay) {
-        arc4random_buf(&made->id_mask, sizeof made->id_mask);
-        made->id_mask >>= 64 - RAMIE_ID_BITS;
-    }
     made->options = (ramie_service_options){
         .max_connections = or_default(given.max_connections, RAMIE_DEFAULT_MAX_CONNECTIONS),
         .max_frame = or_default(given.max_frame, RAMIE_DEFAULT_MAX_FRAME),

@@ -43,9 +43,6 @@ struct ramie_service {
     ramie_token token;
     _Atomic bool draining;
     bool is_relay; /* the space is a connected one */
-    /* Ids cross the network xored with this, so that one from before a restart names nothing. It is
-     * 0 for a relay, whose space outlives it. */
-    uint64_t id_mask;
 
     /* The rest is the service's. */
     _Atomic size_t connections, refusals, buffered, waits;

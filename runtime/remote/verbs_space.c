@@ -12,16 +12,11 @@ static int explained(ramie_call *call, int result, bool is_pattern)
                : result;
 }
 
-static int64_t outward(const ramie_call *call, ramie_id id)
-{
-    return (int64_t)(id ^ call->session->service->id_mask);
-}
-
 static int id_argument(ramie_call *call, size_t index, ramie_id *id)
 {
     int64_t integer = 0;
     int result = ramie_call_integer(call, index, &integer);
-    *id = (ramie_id)integer ^ call->session->service->id_mask;
+    *id = (ramie_id)integer;
     return result;
 }
 
@@ -85,7 +80,7 @@ static int write_tuples(ramie_call *call)
         result = write_one(call, tuple, attachment, call->given & RAMIE_WITH_ID ? &id : NULL);
     if (result < 0)
         return explained(call, result, false);
-    return ramie_call_reply_integer(call, call->given & RAMIE_WITH_ID ? outward(call, id) : 1);
+    return ramie_call_reply_integer(call, call->given & RAMIE_WITH_ID ? (int64_t)id : 1);
 }
 
 /* ---- Finding ---- */
@@ -208,7 +203,7 @@ static int lease(ramie_call *call)
     ramie_output *output = begin_findings(call, count);
     for (int i = 0; i < count; i++) {
         ramie_resp_line(output, '*', 3);
-        ramie_resp_line(output, ':', outward(call, found.leases[i].id));
+        ramie_resp_line(output, ':', (int64_t)found.leases[i].id);
         ramie_resp_line(output, ':', found.leases[i].attempt);
         if (!ramie_call_put_tuple(call, found.tuples[i], false))
             ramie_space_unlease(call->space, found.leases[i].id);

@@ -90,7 +90,6 @@ static void fuzz_session(const char *data, size_t size)
     require(ramie_space_new_with(&space, &(ramie_space_options){.max_tuples = 4}) == 0);
     const ramie_service_options limits = {.max_frame = 300, .max_waits = 3};
     require(ramie_service_new(&endpoint.service, space, &limits, NULL) == 0);
-    endpoint.service->id_mask = 0;
     feed(ends, data, size);
     require(ramie_spawn(&client, discard_replies, &ends[1]) == 0);
     ramie_resp_protocol.converse(&endpoint, ends[0]);
