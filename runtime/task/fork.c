@@ -17,6 +17,7 @@ enum {
 
 enum {
     LINGER_NS = 6000,
+    KEEP_NS = 10 * RAMIE_MILLISECOND,
     SEARCH_DEPTH = 512,
     DECLINE_ODDS = 64
 };
@@ -143,6 +144,19 @@ static int join_to_the_end(ramie_fiber *fiber)
     return status == -ECANCELED ? ramie_cancel_and_join(fiber, NULL) : status;
 }
 
+/* The helper works for the owner, whose older forks can wait as they do in a check-in. But only for
+ * a time, since the helper may be waiting for one of them. */
+static int join_helper(ramie_fiber *helper)
+{
+    if (!ramie_this_thread()->worker)
+        return join_to_the_end(helper);
+    ramie_stack *stack = ramie_stack_of(ramie_self());
+    ramie_store(&stack->keeps_forks, true, relaxed);
+    int status = ramie_join(helper, NULL, ramie_after(KEEP_NS));
+    ramie_store(&stack->keeps_forks, false, relaxed);
+    return status == -ETIMEDOUT || status == -ECANCELED ? join_to_the_end(helper) : status;
+}
+
 static bool has_ended(ramie_fork *fork)
 {
     uintptr_t helper = ramie_load(&fork->helper, acquire);
@@ -172,12 +186,7 @@ bool ramie_fork_wait(ramie_fork *fork)
     uintptr_t helper = ramie_load(&fork->helper, acquire);
     if (helper == NOBODY)
         return false;
-    /* The helper works for the owner, whose older forks can wait as they do in a check-in. */
-    ramie_stack *stack = ramie_stack_of(ramie_self());
-    ramie_store(&stack->keeps_forks, true, relaxed);
-    int status = join_to_the_end((ramie_fiber *)helper);
-    ramie_store(&stack->keeps_forks, false, relaxed);
-    return status == 0;
+    return join_helper((ramie_fiber *)helper) == 0;
 }
 
 int ramie_run_aside(void *(*fn)(void *), void *arg, size_t stack_size)

@@ -312,6 +312,40 @@ SCENARIO(endless_loop_buries_no_forks_of_another)
     CHECK_OK(ramie_cancel_and_join(endless, NULL));
 }
 
+typedef struct standoff {
+    ramie_event helper_started, oldest_ran, looping;
+    ramie_fiber *endless;
+} standoff;
+
+static void start_loop_once_helped(void *argument)
+{
+    standoff *self = argument;
+    wait_for_event(&self->helper_started);
+    self->endless = scenario_spawn(loop_endlessly, &self->looping);
+}
+
+static void wait_for_oldest(void *argument)
+{
+    standoff *self = argument;
+    set_event(&self->helper_started);
+    wait_for_event(&self->oldest_ran);
+}
+
+static void fork_the_waiter(void *self)
+{
+    ramie_fork_join(start_loop_once_helped, self, wait_for_oldest, self);
+}
+
+SCENARIO(helper_may_wait_for_an_older_fork_beside_an_endless_loop)
+{
+    CHECK_OK(ramie_start(&(ramie_config){.workers = 1, .no_spares = true}));
+    for (int round = 0; round < 3; round++) {
+        standoff self = {0};
+        ramie_fork_join(fork_the_waiter, &self, set_event, &self.oldest_ran);
+        CHECK_OK(ramie_cancel_and_join(self.endless, NULL));
+    }
+}
+
 /* Counts the runners by their scratch areas, and outlasts many ticks. */
 static int count_runners(void *runners, size_t begin, size_t end, void *scratch)
 {
