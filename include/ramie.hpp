@@ -203,8 +203,8 @@ class scope
     bool spawn(Function function, const ramie_spawn_options &options = {})
     {
         auto made = std::make_unique<child<Function>>(child<Function>{std::move(function), this});
-        int status = ramie_scope_spawn_with(handle_, child<Function>::run, made.get(), &options,
-                                            RAMIE_FOREVER);
+        int status = ramie_scope_spawn_owning(handle_, child<Function>::run, made.get(),
+                                              child<Function>::discard, &options, RAMIE_FOREVER);
         if (status == -ECANCELED)
             return false;
         check(status, "ramie::scope::spawn");
@@ -254,6 +254,11 @@ class scope
         {
             std::unique_ptr<child> self(static_cast<child *>(argument));
             return self->parent->failure_.run(self->function);
+        }
+
+        static void discard(void *argument)
+        {
+            delete static_cast<child *>(argument);
         }
     };
 

@@ -32,6 +32,12 @@ RAMIE_API int ramie_scope_spawn(ramie_scope *scope, int (*fn)(void *), void *arg
 RAMIE_API int ramie_scope_spawn_with(ramie_scope *scope, int (*fn)(void *), void *arg,
                                      const ramie_spawn_options *options, ramie_time deadline);
 
+/* The same, for an `fn` that frees `arg`. If the spawn succeeds and the fiber later gets no stack,
+ * ramie_scope_close() calls discard(arg) in its place. */
+RAMIE_API int ramie_scope_spawn_owning(ramie_scope *scope, int (*fn)(void *), void *arg,
+                                       void (*discard)(void *), const ramie_spawn_options *options,
+                                       ramie_time deadline);
+
 /* Cancels every child, and with them their scopes and so on down, and refuses new children. */
 RAMIE_API void ramie_scope_cancel(ramie_scope *scope);
 

@@ -14,6 +14,7 @@ typedef struct child {
     ramie_fiber *fiber;
     ramie_scope *scope;
     int (*fn)(void *);
+    void (*discard)(void *);
     void *arg;
     int result;
 } child;
@@ -24,6 +25,7 @@ struct ramie_scope {
     bool interrupted;    /* the cancellation met or refused a child */
     size_t running;
     child *children;           /* those not yet cancelled */
+    child *unstarted;          /* those that got no stack, and have an argument to discard */
     ramie_case_queue spawners; /* waiting for a turn */
     ramie_case_queue watchers; /* waiting for `running` to be zero */
 
@@ -216,6 +218,12 @@ static void child_ended(ramie_fiber *fiber, int status)
     ramie_case_queue woken = {0};
     ramie_spin_lock(&scope->lock);
     unlink_child(member);
+    /* A discard may wait, so it is left to the closer. */
+    if (status && member->discard) {
+        member->next = scope->unstarted;
+        scope->unstarted = member;
+        member = NULL;
+    }
     scope->running--;
     ramie_case *c = scope->cause ? NULL : ramie_case_queue_claim(&scope->spawners);
     if (c) {
@@ -246,15 +254,16 @@ static int supervise(child *member, ramie_time deadline)
                                    : status;
 }
 
-int ramie_scope_spawn_with(ramie_scope *scope, int (*fn)(void *), void *arg,
-                           const ramie_spawn_options *options, ramie_time deadline)
+int ramie_scope_spawn_owning(ramie_scope *scope, int (*fn)(void *), void *arg,
+                             void (*discard)(void *), const ramie_spawn_options *options,
+                             ramie_time deadline)
 {
     if (!scope || !fn)
         return -EINVAL;
     child *member = ramie_alloc(sizeof *member);
     if (!member)
         return -ENOMEM;
-    *member = (child){.scope = scope, .fn = fn, .arg = arg};
+    *member = (child){.scope = scope, .fn = fn, .discard = discard, .arg = arg};
 
     int status = ramie_fiber_create(&member->fiber, run_child, member, options);
     if (status == 0) {
@@ -269,9 +278,15 @@ int ramie_scope_spawn_with(ramie_scope *scope, int (*fn)(void *), void *arg,
     return status;
 }
 
+int ramie_scope_spawn_with(ramie_scope *scope, int (*fn)(void *), void *arg,
+                           const ramie_spawn_options *options, ramie_time deadline)
+{
+    return ramie_scope_spawn_owning(scope, fn, arg, NULL, options, deadline);
+}
+
 int ramie_scope_spawn(ramie_scope *scope, int (*fn)(void *), void *arg)
 {
-    return ramie_scope_spawn_with(scope, fn, arg, NULL, RAMIE_FOREVER);
+    return ramie_scope_spawn_owning(scope, fn, arg, NULL, NULL, RAMIE_FOREVER);
 }
 
 /* ---- Opening and closing ---- */
@@ -395,6 +410,11 @@ int ramie_scope_close(ramie_scope *scope)
         ramie_wait_case(&empty, RAMIE_FOREVER, 0);
     }
 
+    for (child *member; (member = scope->unstarted);) {
+        scope->unstarted = member->next;
+        member->discard(member->arg);
+        ramie_free(member, sizeof *member);
+    }
     if (scope->owner)
         detach(scope);
     if (scope->timed) {
