@@ -120,7 +120,7 @@ static void *take_until_cancelled(void *argument)
 
 SCENARIO(each_item_is_received_once_or_still_stored)
 {
-    market self = {.items = scenario_size(200000)};
+    market self = {.items = scenario_size(1000000)};
     self.seen = calloc((size_t)self.items, 1);
     CHECK(self.seen);
     CHECK_OK(ramie_chan_new(&self.chans[0], sizeof(long), 0));
