@@ -228,15 +228,9 @@ class scope
             return;
         int status = ramie_scope_close(handle_);
         handle_ = nullptr;
-        bool asked = status == -ECANCELED && cancelled_.load(std::memory_order_relaxed);
-        if (!asked)
+        if (status != -ECANCELED || !cancelled_.load(std::memory_order_relaxed))
             check(status, "ramie::scope");
-        try {
-            failure_.rethrow();
-        } catch (const std::system_error &error) {
-            if (!asked || error.code() != std::errc::operation_canceled)
-                throw;
-        }
+        ignore_own_cancellation([this] { failure_.rethrow(); });
     }
 
     /* Borrowed. */
@@ -246,6 +240,18 @@ class scope
     }
 
   private:
+    /* What cancel() makes a child throw must not take the place of a sibling's failure. */
+    template <typename Function> void ignore_own_cancellation(Function &&function)
+    {
+        try {
+            std::forward<Function>(function)();
+        } catch (const std::system_error &error) {
+            if (error.code() != std::errc::operation_canceled ||
+                !cancelled_.load(std::memory_order_relaxed))
+                throw;
+        }
+    }
+
     template <typename Function> struct child {
         Function function;
         scope *parent;
@@ -253,7 +259,8 @@ class scope
         static int run(void *argument)
         {
             std::unique_ptr<child> self(static_cast<child *>(argument));
-            return self->parent->failure_.run(self->function);
+            scope &parent = *self->parent;
+            return parent.failure_.run([&] { parent.ignore_own_cancellation(self->function); });
         }
 
         static void discard(void *argument)

@@ -154,6 +154,25 @@ SCENARIO(scope_reports_the_first_cause)
     CHECK_EQ(with_sleeper(0, [](auto &scope) { scope.cancel(); }), 0);
 }
 
+SCENARIO(cancelled_child_hides_no_later_exception)
+{
+    ramie_event cancelled{};
+    auto fail_after_a_sibling = [&] {
+        ramie::shield shield;
+        ramie::check(ramie_event_wait(&cancelled, RAMIE_FOREVER));
+        throw 4;
+    };
+    /* A closure is destroyed after its exception has been caught. */
+    std::shared_ptr<ramie_event> signal(&cancelled, ramie_event_set);
+    int thrown = thrown_by([&] {
+        ramie::scope scope;
+        scope.spawn([signal = std::move(signal)] { sleep_until_cancelled(); });
+        scope.spawn(fail_after_a_sibling);
+        scope.cancel();
+    });
+    CHECK_EQ(thrown, 4);
+}
+
 SCENARIO(parallel_calls_take_lambdas_and_rethrow)
 {
     bool ran = false;
