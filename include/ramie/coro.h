@@ -34,7 +34,8 @@ RAMIE_API int ramie_coro_yield_checked(void *out, void **in);
  *
  * A suspended one first runs to its end, and may wait on the way. ramie_coro_yield() gets there by
  * unwinding, as pthread_exit() does: C++ destructors run, and so do cleanup attributes in C that
- * was compiled with -fexceptions. A catch (...) must rethrow, and no frame may be noexcept. */
+ * was compiled with -fexceptions, if libgcc_s was loaded when libramie was. A catch (...) must
+ * rethrow, and no frame may be noexcept. */
 RAMIE_API int ramie_coro_free(ramie_coro *coro);
 
 /* Whether its function has returned. */
