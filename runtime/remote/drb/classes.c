@@ -57,7 +57,7 @@ static const struct {
 
 static bool equal(ramie_value text, const char *name)
 {
-    return text.size == strlen(name) && memcmp(text.as.text, name, text.size) == 0;
+    return ramie_value_matches(text, ramie_string(name));
 }
 
 static ramie_value text_of(const ramie_ruby *name)

@@ -63,7 +63,7 @@ static int find_large_tuple(ramie_drb_request *request, ramie_drb_frame *frame)
     size_t length = ticket->length <= RAMIE_MAX_FIELDS ? ticket->length : 0;
     ramie_value *fields = ramie_drb_allocate(&request->arena, length * sizeof *fields);
     if (!fields)
-        return request->arena.error;
+        return -ENOMEM;
     for (size_t i = 0; i < length; i++)
         fields[i] = RAMIE_ANY;
     ramie_tuple **tuples;
@@ -95,7 +95,7 @@ static int tuple_of(ramie_drb_request *request, ramie_ruby **tuple)
     if (result == 0)
         result = ramie_ruby_unwrap_tuple(&request->arena, &frame.object);
     *tuple = frame.object;
-    return result < 0 ? result : 0;
+    return result < 0 ? result : frame.object ? 0 : RAMIE_DRB_NO_OBJECT;
 }
 
 int ramie_drb_value(ramie_drb_request *request)

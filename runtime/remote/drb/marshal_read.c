@@ -89,7 +89,7 @@ static bool enter(reader *in, link_table *table, ramie_ruby *object)
 static ramie_ruby *follow(reader *in, const link_table *table)
 {
     uint64_t slot = read_integer(in);
-    if (!in->error && slot < table->count)
+    if (!in->error && table->entries && slot < table->count)
         return table->entries[slot];
     fail(in, -EBADMSG);
     return NULL;
