@@ -126,9 +126,13 @@ static ramie_job *pop_woken(ramie_queues *queues, bool fair)
 
 static ramie_job *pop(ramie_worker *worker, ramie_role role, bool round, bool nudged)
 {
-    if (role < RAMIE_SERVES_WOKEN)
-        return NULL;
     ramie_time now = round ? ramie_clock() : 0;
+    if (role < RAMIE_SERVES_WOKEN) {
+        /* Bound fibers may keep it from ever resting, and so from setting the poller's alarm. */
+        if (round)
+            ramie_timers_fire(&worker->timers, now);
+        return NULL;
+    }
     if (round)
         end_round(worker, now, nudged);
     ramie_queues *queues = &worker->queues;

@@ -3,6 +3,7 @@
 #include "support/scenario.h"
 
 #include "sched/poller.h"
+#include "sched/worker.h"
 
 #include <stdatomic.h>
 #include <sys/eventfd.h>
@@ -246,4 +247,43 @@ SCENARIO(spares_keep_to_their_limit_and_retire)
     while (scenario_count_entries("/proc/self/task") > threads)
         CHECK_OK(ramie_sleep(10 * RAMIE_MILLISECOND));
     CHECK_EQ(highest_index, 3);
+}
+
+static atomic_bool on_a_spare;
+
+static void *compute_until_a_spare_runs(void *unused)
+{
+    hogs_started++;
+    while (!on_a_spare)
+        scenario_spin(1000);
+    return unused;
+}
+
+static void *sleep_on_a_spare_that_is_not_needed(void *unused)
+{
+    ramie_worker *spare = ramie_this_thread()->worker;
+    CHECK(ramie_worker_is_spare(spare));
+    CHECK_OK(ramie_spawn_with(NULL, yield, NULL, &(ramie_spawn_options){.stay_on_thread = true}));
+    on_a_spare = true;
+    while (ramie_load(&spare->role, relaxed) != RAMIE_SERVES_NONE)
+        ramie_yield();
+    ramie_poller_stop();
+    /* The first may share an alarm that was set earlier. */
+    for (int i = 0; i < 3; i++)
+        CHECK_OK(ramie_sleep(RAMIE_MILLISECOND));
+    return victim(unused);
+}
+
+SCENARIO(a_spare_that_only_its_bound_fibers_keep_busy_fires_its_timers)
+{
+    CHECK_OK(ramie_start(&(ramie_config){.workers = 1}));
+    victims_left = 1;
+    hogs_started = 0;
+    CHECK_OK(ramie_spawn(NULL, compute_until_a_spare_runs, NULL));
+    while (!hogs_started)
+        ramie_yield();
+    ramie_fiber *sleeper;
+    CHECK_OK(ramie_spawn_with(&sleeper, sleep_on_a_spare_that_is_not_needed, NULL,
+                              &(ramie_spawn_options){.stay_on_thread = true}));
+    scenario_join(sleeper);
 }
