@@ -15,8 +15,11 @@
 static long offload(void *(*fn)(void *), void *arg, ramie_time deadline)
 {
     void *result;
-    int error = ramie_offload(fn, arg, &result, deadline);
-    long outcome = error ? error : (long)result;
+    long outcome;
+    do {
+        int error = ramie_offload(fn, arg, &result, deadline);
+        outcome = error ? error : (long)result;
+    } while (outcome == -EINTR);
     /* To the callers, -EAGAIN would mean that an edge is to come. */
     return outcome == -EAGAIN ? -EBUSY : outcome;
 }

@@ -9,6 +9,7 @@
  * Invariant: each queued request has woken or started a thread, or found the limit reached. Each
  * holds the runtime until it is done with. `pool.lock` protects the pool and every request in it.
  */
+#include "sched/carrier.h"
 #include "sched/host.h"
 #include "sched/runtime.h"
 #include "sched/wait.h"
@@ -104,6 +105,7 @@ static void join_retired_and_unlock(bool retiring)
 static void *serve(void *unused)
 {
     on_pool = true;
+    ramie_thread_take_hosts_signals();
     ramie_spin_lock(&pool.lock);
     for (bool needed = true; ramie_load(&pool.threads, relaxed) <= pool.limit;) {
         request *call = TAILQ_FIRST(&pool.queue);

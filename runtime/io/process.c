@@ -141,7 +141,8 @@ static int take_charge(ramie_process *process)
     }
     if (error) {
         (void)ramie_syscall(kill, process->own_group ? -process->id : process->id, SIGKILL);
-        (void)ramie_syscall(wait4, process->id, NULL, 0, NULL);
+        while (ramie_syscall(wait4, process->id, NULL, 0, NULL) == -EINTR)
+            ;
     }
     return (int)error;
 }

@@ -18,6 +18,11 @@ void ramie_carriers_prepare(void)
     sigdelset(&hosts_signals, SIGSEGV);
 }
 
+void ramie_thread_take_hosts_signals(void)
+{
+    pthread_sigmask(SIG_SETMASK, &hosts_signals, NULL);
+}
+
 static void *carry(void *arg)
 {
     ramie_worker *worker = arg;
@@ -32,7 +37,7 @@ static void *carry(void *arg)
     if (spare)
         ramie_thread_ask_short_slice();
     ramie_overflow_watch();
-    pthread_sigmask(SIG_SETMASK, &hosts_signals, NULL);
+    ramie_thread_take_hosts_signals();
     ramie_worker_run(worker);
     return NULL;
 }

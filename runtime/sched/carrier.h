@@ -17,6 +17,9 @@ typedef struct ramie_carrier {
 /* Notes the caller's signal mask, which every carrier gets. */
 void ramie_carriers_prepare(void);
 
+/* Gives that mask to the calling thread, which is Ramie's and is about to run the host's code. */
+void ramie_thread_take_hosts_signals(void);
+
 /* Gives the worker a role, and a thread if it has none. */
 int ramie_carrier_assign(ramie_worker *worker, ramie_role role);
 

@@ -170,6 +170,25 @@ SCENARIO(the_pool_has_the_original_mask_and_may_offload_too)
     CHECK(CPU_EQUAL(&original, &seen));
 }
 
+static void *get_blocked_signals(void *signals)
+{
+    return as_pointer(pthread_sigmask(SIG_SETMASK, NULL, signals));
+}
+
+/* What system() starts there inherits them, and would else be deaf to Ctrl-C and SIGTERM. */
+SCENARIO(the_pool_blocks_only_the_signals_that_the_host_does)
+{
+    reset(1);
+    sigset_t one, before, seen;
+    sigemptyset(&one);
+    sigaddset(&one, SIGUSR1);
+    CHECK_OK(pthread_sigmask(SIG_SETMASK, &one, &before));
+    CHECK_OK(ramie_offload(get_blocked_signals, &seen, NULL, RAMIE_FOREVER));
+    CHECK_OK(pthread_sigmask(SIG_SETMASK, &before, NULL));
+    for (int number = 1; number <= SIGSYS; number++)
+        CHECK_EQ(sigismember(&seen, number), number == SIGUSR1);
+}
+
 static ramie_io open_file(const char *path, int flags)
 {
     ramie_io file;
