@@ -34,7 +34,8 @@ RAMIE_API int ramie_start(const ramie_config *config);
 
 /* Waits until every fiber and task has ended, and every plain thread's wait on a descriptor, then
  * ends Ramie's threads and closes its descriptors. It may be started again. Returns 0, also if it
- * was not running; -ETIMEDOUT, with everything still running; or -EDEADLK on a fiber. */
+ * was not running; -ETIMEDOUT, with everything still running; or -EDEADLK on a fiber or in an
+ * offloaded call. */
 RAMIE_API int ramie_stop(ramie_time deadline);
 
 /* Fills in the settings in force, starting the runtime if need be. `cpus` lasts until it stops. */

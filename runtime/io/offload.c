@@ -105,6 +105,7 @@ static void join_retired_and_unlock(bool retiring)
 static void *serve(void *unused)
 {
     on_pool = true;
+    ramie_runtime_enlist();
     ramie_thread_take_hosts_signals();
     ramie_spin_lock(&pool.lock);
     for (bool needed = true; ramie_load(&pool.threads, relaxed) <= pool.limit;) {

@@ -189,6 +189,18 @@ SCENARIO(the_pool_blocks_only_the_signals_that_the_host_does)
         CHECK_EQ(sigismember(&seen, number), number == SIGUSR1);
 }
 
+static void *stop(void *unused)
+{
+    CHECK_EQ(ramie_stop(RAMIE_FOREVER), -EDEADLK);
+    return unused;
+}
+
+SCENARIO(a_stop_on_the_pool_does_not_wait_for_itself)
+{
+    reset(1);
+    CHECK_OK(ramie_offload(stop, NULL, NULL, RAMIE_FOREVER));
+}
+
 static ramie_io open_file(const char *path, int flags)
 {
     ramie_io file;
