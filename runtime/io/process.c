@@ -10,7 +10,9 @@
 #include <ramie/process.h>
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <spawn.h>
+#include <sys/queue.h>
 #include <sys/wait.h>
 
 enum {
@@ -23,7 +25,13 @@ struct ramie_process {
     int outcome; /* RAMIE_PENDING until a wait has seen the end */
     ramie_io pidfd, pipes[STREAMS];
     int lifeline[2]; /* descriptors, or -1; see tie_lifeline() */
+    LIST_ENTRY(ramie_process) link;
 };
+
+/* The processes that have a lifeline. The child of a fork closes its copies, which would keep them
+ * alive after this process. The lock covers opening and closing too, and is held across a fork. */
+static LIST_HEAD(, ramie_process) tied;
+static ramie_spinlock tied_lock;
 
 /* What is needed only until the exec. */
 typedef struct spawning {
@@ -39,6 +47,46 @@ static void close_descriptor(int *fd)
     if (*fd >= 0)
         (void)ramie_syscall(close, *fd);
     *fd = -1;
+}
+
+static void lock_tied(void)
+{
+    ramie_spin_lock(&tied_lock);
+}
+
+static void unlock_tied(void)
+{
+    ramie_spin_unlock(&tied_lock);
+}
+
+/* Under the lock. */
+static void close_lifeline(ramie_process *process)
+{
+    LIST_REMOVE(process, link);
+    close_descriptor(&process->lifeline[0]);
+    close_descriptor(&process->lifeline[1]);
+}
+
+static void close_lifelines_in_child(void)
+{
+    while (!LIST_EMPTY(&tied))
+        close_lifeline(LIST_FIRST(&tied));
+    unlock_tied();
+}
+
+__attribute__((constructor)) static void survive_forks(void)
+{
+    pthread_atfork(lock_tied, unlock_tied, close_lifelines_in_child);
+}
+
+static int open_lifeline(ramie_process *process)
+{
+    lock_tied();
+    int error = (int)ramie_syscall(pipe2, process->lifeline, O_CLOEXEC);
+    if (!error)
+        LIST_INSERT_HEAD(&tied, process, link);
+    unlock_tied();
+    return error;
 }
 
 /* The child's end is a copy above 2, so that setting up one stream cannot overwrite another's. */
@@ -87,7 +135,7 @@ static int prepare(spawning *spawn)
     if (!error && options->folder)
         error = -posix_spawn_file_actions_addchdir_np(&spawn->actions, options->folder);
     if (!error && options->die_with_parent)
-        error = (int)ramie_syscall(pipe2, spawn->process->lifeline, O_CLOEXEC);
+        error = open_lifeline(spawn->process);
     return error;
 }
 
@@ -165,8 +213,11 @@ static void destroy(ramie_process *process)
     for (int stream = 0; stream < STREAMS; stream++)
         ramie_close(process->pipes[stream]);
     ramie_close(process->pidfd);
-    close_descriptor(&process->lifeline[0]);
-    close_descriptor(&process->lifeline[1]);
+    if (process->lifeline[0] >= 0) {
+        lock_tied();
+        close_lifeline(process);
+        unlock_tied();
+    }
     ramie_free(process, sizeof *process);
 }
 

@@ -200,6 +200,30 @@ SCENARIO(a_child_outlives_the_spawning_thread_but_not_the_process)
     ramie_close(output);
 }
 
+SCENARIO(a_fork_does_not_keep_a_child_alive_after_its_parent)
+{
+    int output[2], leash[2];
+    CHECK_OK(pipe2(output, O_CLOEXEC));
+    CHECK_OK(pipe2(leash, O_CLOEXEC));
+    pid_t parent = fork();
+    if (!parent) {
+        start(COMMAND("sleep", "60"),
+              (ramie_process_options){.output = {RAMIE_REDIRECT_FD, output[1]},
+                                      .die_with_parent = true});
+        close(output[1]);
+        close(leash[1]);
+        _exit(fork() ? 0 : (int)read(leash[0], &(char){0}, 1));
+    }
+    close(output[1]);
+    close(leash[0]);
+    expect_status(parent, 0);
+    ramie_io reader;
+    CHECK_OK(ramie_adopt(&reader, output[0]));
+    expect_prompt_end(reader);
+    ramie_close(reader);
+    close(leash[1]);
+}
+
 static void *wait_for_signal(void *signals)
 {
     return as_pointer(ramie_signals_wait(signals, RAMIE_FOREVER));
