@@ -59,7 +59,8 @@ void ramie_poller_watch(void)
 
 static bool is_awake(ramie_worker *worker)
 {
-    return ramie_load(&worker->rest, seq_cst) == RAMIE_AWAKE;
+    /* A late ramie_idle_rouse() may mark a worker that has no thread. */
+    return ramie_load(&worker->rest, seq_cst) == RAMIE_AWAKE && worker->carrier;
 }
 
 /* Returns a number that changes whenever a worker has done anything. */
