@@ -204,7 +204,7 @@ SCENARIO(large_tuples_come_a_few_at_a_time)
         ramie_tuple_free(taken[i]);
     }
     enum {
-        LIMIT = 64 << 20
+        LIMIT = 32 << 20
     };
     char *excess = calloc(LIMIT, 1);
     CHECK_EQ(ramie_space_write(space, RAMIE_TUPLE("large", ramie_bytes(excess, LIMIT)), SOON),

@@ -306,6 +306,10 @@ static int run(search *self)
         error = acquire(self);
         if (!error && self->intent == RAMIE_TO_TAKE)
             error = confirm(self);
+        /* Every hold had expired. */
+        if (!error && self->count == 0 && self->deadline != RAMIE_NOWAIT &&
+            ramie_now() >= self->deadline)
+            error = -ETIMEDOUT;
     }
     return error;
 }

@@ -13,7 +13,8 @@
 enum {
     /* Fields beyond these are neither indexed nor sifted. */
     STORE_MAX_SLOTS = 34,
-    STORE_MAX_TUPLE_BYTES = 64 << 20
+    /* The script copies a body several times, which must take far less than a take's hold. */
+    STORE_MAX_TUPLE_BYTES = 32 << 20
 };
 
 typedef struct store_sieve {

@@ -1,10 +1,10 @@
 -- The two keys of a partition: a hash of records, and a sorted set whose scores are all 0, so that
 -- it is ordered by its members' bytes. docs/store-layout.md lists what they hold.
 --
--- admission.c joins the files of this folder into one script, in which each sees the locals of those
--- before it. One run serves a batch of operations. A call into the store costs far more than an
--- argument does, so records are fetched ahead in groups, and changes are held until a range is read
--- or the run ends.
+-- admission.c joins the files of this folder into one script, in which each sees the locals of
+-- those before it. One run serves a batch of operations. A call into the store costs far more than
+-- an argument does, so records are fetched ahead in groups, and changes are held until a range is
+-- read or the run ends.
 
 local call, pack, parse = redis.call, struct.pack, struct.unpack
 local sub, byte, char, concat = string.sub, string.byte, string.char, table.concat

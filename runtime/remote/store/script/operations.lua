@@ -1,7 +1,7 @@
 -- What a client can ask; protocol.h describes each operation and its answer.
 
 local DONE, REFUSED, MORE, AGAIN, FULL = 0, 1, 2, 3, 4
-local IS_LONG = 128
+local IS_LONG, ENTRY = 128, 255
 local SHOULD_WAIT, ATTEMPT_COUNTS, IS_ENLISTED = 1, 2, 4
 local MAX_ANSWERED = 4 * 2 ^ 20 -- bytes of tuples in one run, beyond which operations come again
 
@@ -13,7 +13,8 @@ local answered, operations_left = 0, 0
 
 local function add_entry(id, number, bytes)
     answered = answered + #bytes
-    pieces[piece_count + 1], pieces[piece_count + 2] = pack('>Bc8I4I4', 255, id, number, #bytes), bytes
+    pieces[piece_count + 1] = pack('>Bc8I4I4', ENTRY, id, number, #bytes)
+    pieces[piece_count + 2] = bytes
     piece_count = piece_count + 2
 end
 
@@ -218,7 +219,8 @@ end
 
 function perform.D(_, _, _, wanted, _, _, start)
     save_records()
-    local scan = call('HSCAN', RECORDS, start == '' and '0' or start, 'MATCH', 'b*', 'COUNT', wanted)
+    local cursor = start == '' and '0' or start
+    local scan = call('HSCAN', RECORDS, cursor, 'MATCH', 'b*', 'COUNT', wanted)
     for i = 1, #scan[2], 2 do
         add_entry(sub(scan[2][i], 2), 0, scan[2][i + 1])
     end

@@ -5,7 +5,8 @@ local STATE = '>I8I8I8I8I8I8'
 local NEVER = 2 ^ 53
 local TIDY_PERIOD = 10e6 -- times are microseconds on the store's clock
 
--- The batch's heading; see ramie_redis_send_batch().
+-- The arguments: the client's name, its channels' prefix, the batch's heading, its operations, and
+-- then records that those will read. See ramie_redis_send_batch().
 local client, channels = ARGV[1], ARGV[2]
 local batch_number, batch_flags, partition, partitions = parse('>c8BBB', ARGV[3])
 local was_asked, is_full = band(batch_flags, 1) ~= 0, band(batch_flags, 2) ~= 0

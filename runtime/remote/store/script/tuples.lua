@@ -138,7 +138,8 @@ local function write(slots, head, body, flags, lifetime)
     last_tuple = last_tuple + ID_STEP
     local id, start = pack('>I8', last_tuple), PLAIN
     if flags + lifetime > 0 then
-        start = pack(TAG, lifetime > 0 and min(now + lifetime, NEVER) or NEVER, 0, band(flags, IS_NAMED))
+        local expiry = lifetime > 0 and min(now + lifetime, NEVER) or NEVER
+        start = pack(TAG, expiry, 0, band(flags, IS_NAMED))
     end
     local tag, lane = start .. slots, sub(slots, 1, 16)
     local row = rows[lane] or row_of(lane, head)
@@ -166,7 +167,9 @@ local function give_back(lease, attempt_counts)
     if expiry <= now then
         discard(LAPSED, id, tag)
     else
-        tag = retag(tag, expiry, min(attempts + (attempt_counts and kind == COUNTS and 1 or 0), 2 ^ 32 - 2))
+        if attempt_counts and kind == COUNTS then
+            tag = retag(tag, expiry, min(attempts + 1, 2 ^ 32 - 2))
+        end
         show_readers(id, tag)
         offer(id, tag)
     end

@@ -5,7 +5,7 @@
 -- choosing. The waiters of a client that has stopped listening are dropped; if it comes back, it
 -- enlists them and searches again.
 
--- A taker's sieve settles what it matches, so it can be handed a tuple. A chooser must see it first.
+-- A taker's sieve settles what it matches, so it can be handed a tuple. A chooser must see it.
 local TAKER, CHOOSER, READER, WATCHER = 'T', 'C', 'R', 'E'
 local WAKE, COPY = 1, 2
 
