@@ -60,7 +60,9 @@ static void report_added(const char *metric, void (*batch)(const library *))
         added[i] -= time_batch(batch, &libraries[1]);
     }
     qsort(added, (size_t)batches, sizeof *added, bench_compare_samples);
-    int64_t median = added[batches / 2];
+    /* The jitter of a system call can exceed what is added, and the runner takes no negative cost.
+     */
+    int64_t median = added[batches / 2] > 0 ? added[batches / 2] : 0;
     bench_report(metric, (double)median / BATCH);
     free(added);
 }

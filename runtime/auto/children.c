@@ -21,11 +21,11 @@ typedef struct reaping {
     ramie_event changed;
 } reaping;
 
+/* A cancellation would leave AddressSanitizer's marks around any local variable on this stack. */
 static void *look_out(void *argument)
 {
     reaping *call = argument;
-    siginfo_t info;
-    waitid(call->type, call->id, &info, call->options | WNOWAIT);
+    RAMIE_NEXT(waitid)(call->type, call->id, &call->info, call->options | WNOWAIT);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     ramie_event_set(&call->changed);
     return NULL;
