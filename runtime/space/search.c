@@ -1,13 +1,15 @@
 /* A search scans a lane until that has cost more than an index would, and then builds one. A slot
  * that is dead stays so, and a tuple never changes, so what a search has passed cannot come to
- * match. The exception is a leased tuple that returns, after which the search starts again. */
+ * match. The exception is a leased tuple that returns, after which the search starts again;
+ * but only a few times, or others' releases could keep a long search from ever ending. */
 #include "space/search.h"
 
 enum {
     /* A scan may pass this many leased tuples; one that does not match counts as two. */
     SCAN_BUDGET = RAMIE_SIZED(32, 1),
     /* Walking this many lanes is cheaper than having every writer add to a wide index. */
-    FEW_LANES = RAMIE_SIZED(8, 1)
+    FEW_LANES = RAMIE_SIZED(8, 1),
+    MOST_RESTARTS = 3
 };
 
 typedef enum verdict {
@@ -174,11 +176,12 @@ static outcome search_lane_once(ramie_search *search, ramie_lane *lane, uint32_t
 
 bool ramie_search_lane_slowly(ramie_search *search, ramie_lane *lane)
 {
-    for (;;) {
+    for (unsigned restarts = 0;;) {
         uint32_t returns = ramie_load(&lane->indexes.returns, seq_cst);
         outcome result = search_lane_once(search, lane, returns);
         if (result != UNDECIDED &&
-            (search->visit || returns == ramie_load(&lane->indexes.returns, seq_cst)))
+            (search->visit || returns == ramie_load(&lane->indexes.returns, seq_cst) ||
+             restarts++ == MOST_RESTARTS))
             return result == STOPPED;
     }
 }

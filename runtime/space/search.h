@@ -18,7 +18,8 @@ typedef struct ramie_search {
 } ramie_search;
 
 /* Each returns whether it stopped at a match. That was live, and the oldest match in its lane, at
- * some moment of the call. After a miss in one lane there was a moment at which it had no match. */
+ * some moment of the call. After a miss in one lane there was a moment at which it had no match.
+ * Both leave out a leased tuple that returns during the call. */
 bool ramie_search_lane_slowly(ramie_search *search, ramie_lane *lane);
 bool ramie_search_wide(ramie_search *search);
 

@@ -210,6 +210,27 @@ SCENARIO(every_job_ends_once_under_any_interleaving)
         run_jobs(&random, 0);
 }
 
+static void miss_every_job(int index)
+{
+    double absent;
+    CHECK_EQ(ramie_space_take(space, RAMIE_TUPLE(index, &absent), RAMIE_NOWAIT), -ETIMEDOUT);
+}
+
+SCENARIO(returning_leases_do_not_starve_a_long_search)
+{
+    CHECK_OK(ramie_space_new(&space));
+    for (int job = 0; job < 50; job++)
+        CHECK_OK(ramie_space_write(space, RAMIE_TUPLE(0, "job"), RAMIE_NOWAIT));
+    actor_start(&actors[0], miss_every_job, 0);
+    for (long steps = 0; actor_run(&actors[0], 20); steps += 20) {
+        CHECK(steps < ENOUGH_STEPS);
+        ramie_lease lease;
+        CHECK_OK(ramie_space_lease(space, RAMIE_TUPLE(0, "job"), RAMIE_FOREVER, &lease, 0));
+        CHECK_OK(ramie_space_release(space, lease.id));
+    }
+    ramie_space_free(space);
+}
+
 SCENARIO(a_failed_allocation_loses_nothing)
 {
     for (long plan = scenario_size(30); plan; plan--) {
