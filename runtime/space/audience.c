@@ -157,7 +157,8 @@ ramie_seeker *ramie_audience_wait(ramie_engine *engine, ramie_case *c, ramie_int
     if (!file(engine, seeker))
         return NULL;
     bool closed = ramie_engine_closed(engine);
-    ramie_search search = {.engine = engine, .query = &seeker->query, .takes = takes};
+    ramie_search search = {
+        .engine = engine, .query = &seeker->query, .takes = takes, .waits = true};
     while (ramie_filing_is_open(&seeker->filing) && ramie_search_space(&search))
         give(engine, seeker, seeker->filing.place, search.place, search.tuple);
     if (closed)

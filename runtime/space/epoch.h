@@ -38,6 +38,7 @@ typedef struct ramie_participant {
     alignas(RAMIE_CACHE_LINE) _Atomic uintptr_t state;
     _Atomic(struct ramie_batch *) aging; /* anyone may take these too */
     _Atomic uint64_t collected_at;       /* an epoch */
+    _Atomic uint64_t appending;          /* a lane's key, or 0; see ramie_store_tuple() */
     _Atomic bool in_use;
     struct ramie_participant *next;
 

@@ -77,10 +77,10 @@ RAMIE_INLINE int receive(ramie_engine *engine, const ramie_request *request, ram
     return error;
 }
 
-RAMIE_INLINE int try_quest(ramie_engine *engine, const quest *self)
+RAMIE_INLINE int try_quest(ramie_engine *engine, const quest *self, bool waits)
 {
     ramie_intent intent = self->request->intent;
-    ramie_search search = {engine, &self->query, .takes = intent != RAMIE_TO_READ};
+    ramie_search search = {engine, &self->query, .takes = intent != RAMIE_TO_READ, .waits = waits};
     /* Before the search, so that all that was written before a close is found. */
     int result = ramie_engine_closed(engine) ? -EPIPE : RAMIE_PENDING;
     ramie_participant *participant = ramie_epoch_enter();
@@ -98,7 +98,7 @@ static int attempt(ramie_case *c)
 {
     quest *self = c->data;
     if (!self->just_missed)
-        return try_quest(c->object, self);
+        return try_quest(c->object, self, false);
     self->just_missed = false;
     return RAMIE_PENDING;
 }
@@ -204,7 +204,7 @@ static int find(ramie_space *space, const ramie_request *request, ramie_time dea
     int result = deadline > RAMIE_NOWAIT ? ramie_wait_enter(ramie_self(), deadline) : 0;
     if (ramie_unlikely(result || (result = begin_quest(&self, engine, request, false))))
         return result;
-    if ((result = try_quest(engine, &self)) == RAMIE_PENDING)
+    if ((result = try_quest(engine, &self, deadline > RAMIE_NOWAIT)) == RAMIE_PENDING)
         result = deadline > RAMIE_NOWAIT ? await_quest(engine, &self, deadline) : -ETIMEDOUT;
     if (ramie_unlikely(self.copy))
         ramie_tuple_free(self.copy);

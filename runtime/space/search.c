@@ -249,18 +249,41 @@ static __attribute__((noinline)) ramie_index *build_wide(ramie_group *group, uin
     return self.index;
 }
 
+static bool walk_wide(ramie_search *search, walk *self)
+{
+    while (walk_on(search, self)) {
+        /* A chain has no order. Unless this match ends it, its lane may have an older one. */
+        bool is_last = !next_entry(self) && !ramie_load(&self->index->spoiled, seq_cst);
+        if (search->visit || is_last ? stops(search)
+                                     : ramie_search_lane(search, ramie_lane_of(search->place)))
+            return true;
+    }
+    return false;
+}
+
+/* Searches the lanes that may have a tuple which its writer has yet to add to the indexes. */
+static bool search_appended(ramie_search *search, ramie_group *group)
+{
+    for (ramie_participant *writer = ramie_load(&ramie_epochs.participants, seq_cst); writer;
+         writer = writer->next) {
+        uint64_t key = ramie_load(&writer->appending, acquire);
+        ramie_lane *lane = key ? ramie_table_find(&group->lanes, key) : NULL;
+        if (lane && ramie_search_lane(search, lane))
+            return true;
+    }
+    return false;
+}
+
 static outcome look_up_wide(ramie_search *search, ramie_group *group, ramie_index *index)
 {
     if (!index || !ramie_load(&index->complete, seq_cst))
         return UNDECIDED;
     walk self = begin_walk(search, index, ramie_load(&group->indexes.returns, seq_cst));
-    while (walk_on(search, &self)) {
-        /* A chain has no order. Unless this match ends it, its lane may have an older one. */
-        bool is_last = !next_entry(&self) && !ramie_load(&index->spoiled, seq_cst);
-        if (search->visit || is_last ? stops(search)
-                                     : ramie_search_lane(search, ramie_lane_of(search->place)))
-            return STOPPED;
-    }
+    if (walk_wide(search, &self))
+        return STOPPED;
+    /* A writer who is no longer appending has added to the chain. */
+    if (!search->waits && (search_appended(search, group) || walk_wide(search, &self)))
+        return STOPPED;
     return ramie_load(&index->spoiled, seq_cst) ? UNDECIDED : MISSED;
 }
 

@@ -11,6 +11,7 @@ typedef struct ramie_search {
     bool (*visit)(struct ramie_search *search);
     bool leased_too;
     bool takes; /* lanes then take turns, if the first field is a wildcard */
+    bool waits; /* after a miss, so that a writer who is under way will find the searcher */
 
     /* The match. */
     ramie_place place;

@@ -25,11 +25,16 @@ RAMIE_INLINE int ramie_store_tuple(ramie_engine *engine, ramie_tuple *tuple)
     if (ramie_unlikely(watched))
         atomic_init(&tuple->herald, RAMIE_WRITTEN);
     ramie_place place;
+    /* Until the wide indexes have the tuple, their searchers are told where else to look. Release:
+     * both stores pair with search_appended(). */
+    ramie_participant *self = ramie_this_thread()->participant;
+    ramie_store(&self->appending, key, release);
     int error = ramie_lanes_append(&engine->tuple_lanes, &group->lanes, key, tuple, group, &place);
+    if (ramie_likely(!error) && ramie_unlikely(ramie_set_members(&group->indexes.by_shape)))
+        ramie_search_enlist(group, place, tuple);
+    ramie_store(&self->appending, 0, release);
     if (ramie_unlikely(error))
         return error;
-    if (ramie_unlikely(ramie_set_members(&group->indexes.by_shape)))
-        ramie_search_enlist(group, place, tuple);
     if (ramie_unlikely(tuple->lifetime))
         ramie_term_begin(engine, tuple->lifetime, place);
     if (ramie_unlikely(watched))

@@ -115,6 +115,29 @@ SCENARIO(a_suspended_thread_stops_nobody)
     ramie_space_free(space);
 }
 
+static void write_answer(int index)
+{
+    CHECK_OK(ramie_space_write(space, RAMIE_TUPLE(index, 42), RAMIE_NOWAIT));
+}
+
+SCENARIO(wildcard_finds_what_a_suspended_writer_has_appended)
+{
+    bool goes_on = true;
+    for (long steps = 0; goes_on; steps++) {
+        CHECK_OK(ramie_space_new(&space));
+        for (int head = 1; head < 12; head++)
+            CHECK_OK(ramie_space_write(space, RAMIE_TUPLE(head, 0), RAMIE_NOWAIT));
+        CHECK_EQ(ramie_space_read(space, RAMIE_TUPLE(RAMIE_ANY, 42), RAMIE_NOWAIT), -ETIMEDOUT);
+        actor_start(&actors[0], write_answer, 0);
+        goes_on = actor_run(&actors[0], steps);
+        int found = ramie_space_read(space, RAMIE_TUPLE(0, 42), RAMIE_NOWAIT);
+        CHECK_EQ(ramie_space_read(space, RAMIE_TUPLE(RAMIE_ANY, 42), RAMIE_NOWAIT), found);
+        CHECK_EQ(ramie_space_count(space, RAMIE_TUPLE(RAMIE_ANY, 42)), found == 0);
+        CHECK(!goes_on || !actor_run(&actors[0], ENOUGH_STEPS));
+        ramie_space_free(space);
+    }
+}
+
 /* ---- Leases, caps and watchers ---- */
 
 enum {
