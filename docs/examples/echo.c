@@ -6,7 +6,7 @@
 
 static void *echo(void *arg)
 {
-    ramie_io connection = {(uintptr_t)arg};
+    ramie_io connection = ramie_io_from_argument(arg);
     char buffer[16384];
     ssize_t size;
     while ((size = ramie_read(connection, buffer, sizeof buffer, RAMIE_FOREVER)) > 0 &&
@@ -21,7 +21,7 @@ static void *accept_all(void *listener)
     ramie_io connection;
     int error;
     while (!(error = ramie_accept(*(ramie_io *)listener, &connection, RAMIE_FOREVER)))
-        if (ramie_spawn(NULL, echo, (void *)(uintptr_t)connection.id))
+        if (ramie_spawn(NULL, echo, ramie_io_to_argument(connection)))
             ramie_close(connection);
     return (void *)(intptr_t)error;
 }

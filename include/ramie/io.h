@@ -19,6 +19,18 @@ typedef struct ramie_io {
     uint64_t id; /* private */
 } ramie_io;
 
+/* A handle as the `void *` argument of a fiber, and back. It points at nothing. */
+static inline void *ramie_io_to_argument(ramie_io io)
+{
+    return (void *)(uintptr_t)io.id;
+}
+
+static inline ramie_io ramie_io_from_argument(void *argument)
+{
+    ramie_io io = {(uintptr_t)argument};
+    return io;
+}
+
 /* Waits for data and returns how many bytes it stored, from 1 to `size`; 0 at the end of the
  * stream. From a datagram socket it takes one datagram, cut to fit. */
 RAMIE_API ssize_t ramie_read(ramie_io io, void *buffer, size_t size, ramie_time deadline);

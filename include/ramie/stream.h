@@ -53,14 +53,21 @@ RAMIE_API ssize_t ramie_stream_read(ramie_stream *stream, void *buffer, size_t s
 /* The bytes that have arrived and have not been taken. */
 RAMIE_API size_t ramie_stream_buffered(const ramie_stream *stream);
 
-/* As ramie_write(), but small writes collect in the buffer until it is full or flushed. */
+/* As ramie_write(), but small writes collect in the buffer until it is full or flushed. A read
+ * does not flush it. */
 RAMIE_API ssize_t ramie_stream_write(ramie_stream *stream, const void *data, size_t size,
                                      ramie_time deadline);
+
+/* Adds formatted text to the buffer, and returns its size. It waits only to flush what came before,
+ * for room. The text is added whole, however long it is, and after an error not at all. */
+RAMIE_API __attribute__((format(printf, 3, 4))) ssize_t
+ramie_stream_printf(ramie_stream *stream, ramie_time deadline, const char *format, ...);
 
 /* Returns 0 once the buffer is written. After an error, what was not written is still in it. */
 RAMIE_API int ramie_stream_flush(ramie_stream *stream, ramie_time deadline);
 
-/* Frees both buffers and whatever is in them. `io` stays open, and the stream can be used again. */
+/* Frees both buffers and whatever is in them, so flush first. `io` stays open, and the stream can
+ * be used again. */
 RAMIE_API void ramie_stream_release(ramie_stream *stream);
 
 RAMIE_END_DECLS

@@ -6,7 +6,8 @@
 
 RAMIE_BEGIN_DECLS
 
-/* Nanoseconds on CLOCK_MONOTONIC. */
+/* Nanoseconds on CLOCK_MONOTONIC: a point in time, not a duration. A bare 5 * RAMIE_SECOND, or -1,
+ * lies in the past, so a wait that is given one times out at once. Use ramie_after(). */
 typedef int64_t ramie_time;
 
 /* Succeed at once or return -ETIMEDOUT. Such a call never switches and ignores cancellation. */

@@ -5,6 +5,8 @@
 
 #include <ramie/stream.h>
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #define FIRST_INPUT ((size_t)4 << 10)
@@ -176,24 +178,56 @@ int ramie_stream_flush(ramie_stream *stream, ramie_time deadline)
     return 0;
 }
 
+/* The buffer must be empty if it is smaller than `capacity`. */
+static int reserve_output(backlog *output, size_t capacity)
+{
+    if (output->capacity >= capacity)
+        return 0;
+    char *bytes = ramie_alloc(capacity);
+    if (!bytes)
+        return -ENOMEM;
+    ramie_free(output->bytes, output->capacity);
+    *output = (backlog){.bytes = bytes, .capacity = capacity};
+    return 0;
+}
+
 ssize_t ramie_stream_write(ramie_stream *stream, const void *data, size_t size, ramie_time deadline)
 {
     backlog *output = &stream->output;
     int error = ramie_wait_enter(ramie_self(), deadline);
-    if (!error && size > OUTPUT - output->end)
+    if (!error && (size >= OUTPUT || size > output->capacity - output->end))
         error = ramie_stream_flush(stream, deadline);
     if (error || !size)
         return error;
     if (size >= OUTPUT)
         return ramie_write(stream->io, data, size, deadline);
-    if (!output->bytes) {
-        if (!(output->bytes = ramie_alloc(OUTPUT)))
-            return -ENOMEM;
-        output->capacity = OUTPUT;
-    }
+    if ((error = reserve_output(output, OUTPUT)))
+        return error;
     memcpy(output->bytes + output->end, data, size);
     output->end += size;
     return (ssize_t)size;
+}
+
+ssize_t ramie_stream_printf(ramie_stream *stream, ramie_time deadline, const char *format, ...)
+{
+    backlog *output = &stream->output;
+    int error = ramie_wait_enter(ramie_self(), deadline);
+    for (size_t needed = OUTPUT; !error && !(error = reserve_output(output, needed));) {
+        size_t room = output->capacity - output->end;
+        va_list arguments;
+        va_start(arguments, format);
+        int size = vsnprintf(output->bytes + output->end, room, format, arguments);
+        va_end(arguments);
+        if (size < 0)
+            return -errno;
+        if ((size_t)size < room) {
+            output->end += (size_t)size;
+            return size;
+        }
+        needed = (size_t)size + 1;
+        error = ramie_stream_flush(stream, deadline);
+    }
+    return error;
 }
 
 void ramie_stream_release(ramie_stream *stream)

@@ -150,3 +150,63 @@ Test(stream, writes_arrive_in_order_through_timeouts)
     }
     cr_assert(stalls && !memcmp(text, received, SIZE));
 }
+
+Test(stream, formatted_text_is_added_whole_or_not_at_all)
+{
+    enum {
+        SIZE = 3000000,
+        LONGEST = 100000
+    };
+    static char text[SIZE], received[SIZE];
+    unsigned seed = 3;
+    for (size_t i = 0; i < SIZE; i++)
+        text[i] = (char)('a' + rand_r(&seed) % 26);
+    size_t refusals = 0;
+    for (size_t accepted = 0, arrived = 0; arrived < SIZE;) {
+        size_t size = 1 + rand_r(&seed) % (rand_r(&seed) % 10 ? 3000 : LONGEST);
+        size = size < SIZE - accepted ? size : SIZE - accepted;
+        ssize_t count;
+        if (!size) {
+            count = ramie_stream_flush(&stream, RAMIE_NOWAIT);
+        } else if (rand_r(&seed) % 3) {
+            count = ramie_stream_printf(&stream, RAMIE_NOWAIT, "%.*s", (int)size, text + accepted);
+            cr_assert(count == (ssize_t)size || count == -ETIMEDOUT);
+            refusals += count < 0;
+        } else {
+            count = ramie_stream_write(&stream, text + accepted, size, RAMIE_NOWAIT);
+        }
+        if (count > 0) {
+            accepted += count;
+            continue;
+        }
+        count = ramie_read(peer, received + arrived, SIZE - arrived, RAMIE_NOWAIT);
+        cr_assert_gt(count, 0);
+        arrived += count;
+    }
+    cr_assert(refusals && !memcmp(text, received, SIZE));
+}
+
+Test(stream, text_that_cannot_be_formatted_adds_nothing)
+{
+    cr_assert_eq(ramie_stream_printf(&stream, RAMIE_NOWAIT, "%d,", 42), 3);
+    cr_assert_eq(ramie_stream_printf(&stream, RAMIE_NOWAIT, "no%ls", L"\xD800"), -EILSEQ);
+    cr_assert_eq(ramie_stream_printf(&stream, RAMIE_NOWAIT, "%s", ""), 0);
+    cr_assert_eq(ramie_stream_flush(&stream, RAMIE_NOWAIT), 0);
+    char received[8] = "";
+    cr_assert_eq(ramie_read(peer, received, sizeof received - 1, RAMIE_NOWAIT), 3);
+    cr_assert_str_eq(received, "42,");
+}
+
+static void *greet(void *argument)
+{
+    ramie_write(ramie_io_from_argument(argument), "hello\n", 6, RAMIE_FOREVER);
+    return NULL;
+}
+
+Test(stream, a_handle_passes_to_a_fiber_as_its_argument)
+{
+    ramie_fiber *greeter;
+    cr_assert_eq(ramie_spawn(&greeter, greet, ramie_io_to_argument(peer)), 0);
+    cr_assert_eq(ramie_join(greeter, NULL, RAMIE_FOREVER), 0);
+    expect_line("hello");
+}
