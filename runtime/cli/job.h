@@ -31,9 +31,9 @@ typedef struct ramie_job_order {
     ramie_tenure tenure;
 } ramie_job_order;
 
-/* A fiber's function. It takes over the order, which is from ramie_alloc(), with one permit of
+/* A fiber's function. It takes over its argument, an order from ramie_alloc(), with one permit of
  * `slots` and one count of `unfinished`. */
-void *ramie_job_carry_out(void *order);
+void *ramie_job_carry_out(void *argument);
 
 /* Says why, and stops the workshop. */
 void ramie_workshop_break(ramie_workshop *workshop, const char *what, const char *why);

@@ -108,8 +108,11 @@ static ramie_exit write_lines(batch *pending, ramie_lines *lines)
             return send_all(pending);
         if (size < 0 && !paused)
             return send_and_stop_at(pending, lines->number + 1, ramie_lines_error_text(size));
-        if (size > 0 && add(pending, line, (size_t)size, lines->number, &problem) < 0)
-            return send_and_stop_at(pending, lines->number, problem.text);
+        if (size > 0 && add(pending, line, (size_t)size, lines->number, &problem) < 0) {
+            ramie_exit failure = send_and_stop_at(pending, lines->number, problem.text);
+            ramie_say("the input must be JSON Lines: UTF-8, with one whole tuple on each line");
+            return failure;
+        }
         if (paused || pending->count == BATCH_TUPLES || pending->bytes >= BATCH_BYTES)
             status = send_all(pending);
     }
