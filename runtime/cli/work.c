@@ -110,7 +110,7 @@ static void *heed_signals(void *argument)
     if (ramie_signals_wait(chosen->signals, RAMIE_FOREVER) < 0)
         return NULL;
     ramie_event_set(&workshop->stopping);
-    if (ramie_load(&workshop->running, relaxed) > 0)
+    if (ramie_wait_group_wait(&workshop->unfinished, RAMIE_NOWAIT) < 0)
         ramie_say("letting the running jobs finish; a second signal kills and returns them");
     if (ramie_signals_wait(chosen->signals, RAMIE_FOREVER) >= 0)
         ramie_event_set(&workshop->killing);
