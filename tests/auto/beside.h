@@ -9,6 +9,7 @@
 #include <netinet/in.h>
 #include <pthread.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static inline ramie_fiber *spawn_beside(void *(*fn)(void *), void *arg)
@@ -20,14 +21,23 @@ static inline ramie_fiber *spawn_beside(void *(*fn)(void *), void *arg)
     return fiber;
 }
 
-static inline void *as_pointer(intptr_t number)
-{
-    return (void *)number;
-}
-
 static inline int as_int(const void *pointer)
 {
     return (int)(intptr_t)pointer;
+}
+
+/* Returns errno, or the byte. */
+static inline void *read_a_byte(void *fd)
+{
+    char byte;
+    return as_pointer(read(as_int(fd), &byte, 1) == 1 ? byte : errno);
+}
+
+static inline int exit_status(pid_t child)
+{
+    int status;
+    CHECK_EQ(waitpid(child, &status, 0), child);
+    return status;
 }
 
 /* A socket on a free port of the loopback address, which it stores. */

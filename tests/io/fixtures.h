@@ -1,9 +1,8 @@
 /* What the io scenarios share. */
 #pragma once
 
-#include "sync/parked.h"
+#include "support/parked.h"
 
-#include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -133,17 +132,6 @@ static inline void *read_pattern(void *io)
             CHECK(buffer[i] == pattern_at(total++));
     CHECK_OK(count);
     return as_pointer((intptr_t)total);
-}
-
-static inline int count_entries(const char *folder)
-{
-    DIR *listing = opendir(folder);
-    CHECK(listing != NULL);
-    int count = 0;
-    for (struct dirent *entry; (entry = readdir(listing));)
-        count += entry->d_name[0] != '.';
-    closedir(listing);
-    return count;
 }
 
 /* Allows no new descriptor numbered `bound` or above, and returns the limit before. */

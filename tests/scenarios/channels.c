@@ -1,5 +1,5 @@
 /* Channels between fibers and threads. */
-#include "sync/parked.h"
+#include "support/parked.h"
 
 static ramie_chan *chan;
 

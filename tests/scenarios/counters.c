@@ -1,5 +1,5 @@
 /* Semaphores, wait groups, events and barriers, between fibers and threads. */
-#include "sync/parked.h"
+#include "support/parked.h"
 
 #include <stdlib.h>
 

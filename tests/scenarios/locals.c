@@ -1,5 +1,5 @@
 /* Fiber-local storage. */
-#include "sync/parked.h"
+#include "support/parked.h"
 
 #include <pthread.h>
 #include <stdlib.h>

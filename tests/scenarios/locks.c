@@ -1,5 +1,5 @@
 /* Mutexes, read-write locks, condition variables and once, between fibers and threads. */
-#include "sync/parked.h"
+#include "support/parked.h"
 
 #include <stdlib.h>
 
@@ -69,7 +69,7 @@ static void *overtake(void *unused)
     ramie_fiber *waiter = scenario_spawn(lock_once, NULL);
     while (guarded >= 0) {
         CHECK(guarded++ < 5);
-        await_parked(waiter);
+        scenario_await_parked(waiter);
         ramie_mutex_unlock(&mutex);
         ramie_mutex_lock(&mutex);
     }

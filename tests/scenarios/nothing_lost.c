@@ -1,6 +1,6 @@
 /* A million unique items pass between fibers whose waits run out and are cancelled at random. Each
  * must be received once, or still be stored; and a send that failed must have sent nothing. */
-#include "sync/parked.h"
+#include "support/parked.h"
 
 #include <stdlib.h>
 

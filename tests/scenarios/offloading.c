@@ -73,7 +73,7 @@ static void *abandon_block(void *unused)
 /* The kernel lists a thread for a moment even after its join. */
 static void await_threads(int most, ramie_time deadline)
 {
-    for (; count_entries("/proc/self/task") > most; ramie_sleep(RAMIE_MILLISECOND))
+    for (; scenario_count_entries("/proc/self/task") > most; ramie_sleep(RAMIE_MILLISECOND))
         CHECK(ramie_now() < deadline);
 }
 
@@ -99,7 +99,7 @@ SCENARIO(idle_threads_retire_and_new_ones_start)
         return;
     reset(0);
     CHECK_OK(ramie_start(NULL));
-    int before = count_entries("/proc/self/task");
+    int before = scenario_count_entries("/proc/self/task");
     for (int round = 0; round < 2; round++) {
         ramie_fiber *callers[20];
         for (int i = 0; i < 20; i++)

@@ -68,7 +68,7 @@ SCENARIO(children_form_a_pipeline)
 SCENARIO(a_failed_start_leaves_nothing)
 {
     CHECK_OK(ramie_start(NULL));
-    int descriptors = count_entries("/proc/self/fd");
+    int descriptors = scenario_count_entries("/proc/self/fd");
     ramie_process_options options = {.input = PIPED, .output = PIPED, .die_with_parent = true};
     ramie_process *child;
     CHECK_EQ(ramie_process_start(&child, COMMAND("/no/such/program"), &options), -ENOENT);
@@ -84,7 +84,7 @@ SCENARIO(a_failed_start_leaves_nothing)
         error = ramie_process_start(&child, COMMAND("cat"), &options);
         limit_descriptors(limit);
         ramie_process_close(error ? NULL : child);
-        CHECK_EQ(count_entries("/proc/self/fd"), descriptors);
+        CHECK_EQ(scenario_count_entries("/proc/self/fd"), descriptors);
         check_no_children();
     }
 }

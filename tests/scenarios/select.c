@@ -1,6 +1,6 @@
 /* Select over every kind of case. */
 #include "sched/case.h"
-#include "sync/parked.h"
+#include "support/parked.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -79,7 +79,7 @@ static endpoint silent_endpoint(const char *address, ramie_io fillers[2])
 SCENARIO(addresses_that_refuse_or_stay_silent_are_passed_over)
 {
     CHECK_OK(ramie_start(NULL));
-    int descriptors = count_entries("/proc/self/fd");
+    int descriptors = scenario_count_entries("/proc/self/fd");
     ramie_io fillers[2], connection;
     endpoint silent = silent_endpoint("127.0.0.1:0", fillers), good = listen_on("127.0.0.1:0", 0);
     /* A port that is ours, on which nobody listens. */
@@ -92,7 +92,7 @@ SCENARIO(addresses_that_refuse_or_stay_silent_are_passed_over)
     check_connection(good, connection);
     close_pair((pair){fillers[0], fillers[1]});
     ramie_close(silent.listener);
-    CHECK_EQ(count_entries("/proc/self/fd"), descriptors);
+    CHECK_EQ(scenario_count_entries("/proc/self/fd"), descriptors);
 }
 
 static void *connect_and_close(void *address)

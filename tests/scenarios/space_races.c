@@ -1,6 +1,6 @@
 /* The space under real workers and threads. */
 #include "space/history.h"
-#include "sync/parked.h"
+#include "support/parked.h"
 
 #include <stdlib.h>
 

@@ -208,7 +208,7 @@ SCENARIO(a_reused_number_gives_old_readers_nothing)
         int number = ramie_io_fd(old.in);
         ramie_fiber *reader = scenario_spawn(round % 3 ? read_one_byte : select_readable, &old.in);
         if (round % 7 == 0)
-            await_parked(reader);
+            scenario_await_parked(reader);
         for (ramie_time until = ramie_after((int64_t)scenario_random(&random, 30000));
              ramie_now() < until;)
             ;

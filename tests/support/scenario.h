@@ -34,6 +34,12 @@ void scenario_await_parked(ramie_fiber *fiber);
 /* The entries of a folder, such as /proc/self/fd or /proc/self/task. */
 int scenario_count_entries(const char *folder);
 
+/* A number as a fiber's argument or result. */
+static inline void *as_pointer(intptr_t number)
+{
+    return (void *)number;
+}
+
 RAMIE_END_DECLS
 
 #define SCENARIO(name)                                                                             \

@@ -1,5 +1,5 @@
 /* Each of these must kill the program. misuse.test runs them one at a time. */
-#include "sync/parked.h"
+#include "support/parked.h"
 
 static ramie_mutex mutex;
 static ramie_rwlock rwlock;

@@ -4,23 +4,11 @@
 #include "sched/fiber.h"
 #include "support/scenario.h"
 
-/* Returns once the fiber is suspended in a wait, with all of its cases filed. */
-static inline ramie_fiber *await_parked(ramie_fiber *fiber)
-{
-    while (!(ramie_load(&fiber->waiter.word, acquire) & RAMIE_WAIT_OPEN) ||
-           !ramie_load(&fiber->context.sp, acquire))
-        ramie_yield();
-    return fiber;
-}
-
 static inline ramie_fiber *spawn_parked(void *(*fn)(void *), void *arg)
 {
-    return await_parked(scenario_spawn(fn, arg));
-}
-
-static inline void *as_pointer(intptr_t number)
-{
-    return (void *)number;
+    ramie_fiber *fiber = scenario_spawn(fn, arg);
+    scenario_await_parked(fiber);
+    return fiber;
 }
 
 static inline intptr_t join_number(ramie_fiber *fiber)
