@@ -83,7 +83,7 @@ static bool concerns_only_the_newcomer(long error)
 
 typedef struct accepting {
     ramie_io *connection;
-    ramie_case edge; /* of the latest try */
+    ramie_case closed; /* since the latest try: a listener never becomes writable */
 } accepting;
 
 static long try_accept(const ramie_try *try, void *arg)
@@ -93,7 +93,8 @@ static long try_accept(const ramie_try *try, void *arg)
     bool adopted = ramie_handle_of(try->watch)->may_block;
     if (kind > RAMIE_HANDLE_MESSAGE)
         return -ENOTSOCK;
-    call->edge = ramie_watch_case(try->watch, RAMIE_READING, try->seen);
+    call->closed =
+        ramie_watch_case(try->watch, RAMIE_WRITING, ramie_handle_edges(try->watch, RAMIE_WRITING));
     long fd;
     do {
         if (adopted && !ramie_handle_ready(try->watch, RAMIE_READING))
@@ -115,7 +116,10 @@ int ramie_accept(ramie_io listener, ramie_io *connection, ramie_time deadline)
             error == -EMFILE || error == -ENFILE || error == -ENOBUFS || error == -ENOMEM;
         if (!lacking || ramie_now() >= deadline)
             return error;
-        /* Waiting on the listener as well lets a close end the pause. */
-        ramie_wait_case(&call.edge, ramie_next_try(&pause, deadline), RAMIE_WAIT_CANCELLABLE);
+        ramie_time next = ramie_next_try(&pause, deadline);
+        error = ramie_wait_case(&call.closed, next, RAMIE_WAIT_CANCELLABLE);
+        /* The same lack may keep the reactor from watching. */
+        if (error && error != -EBADF && error != -ETIMEDOUT)
+            ramie_sleep_until(next);
     }
 }

@@ -1,4 +1,5 @@
 /* Listening, connecting, accepting and datagrams. */
+#include "auto/poll_host.h"
 #include "io/fixtures.h"
 
 #include <netinet/tcp.h>
@@ -188,6 +189,44 @@ SCENARIO(accepting_outlasts_a_lack_of_descriptors)
     EXPECT(client, "hi");
     close_pair((pair){client, at.listener});
     CHECK_EQ(join_number(acceptor), 1);
+}
+
+/* A host reports the newcomer in the backlog again and again. */
+SCENARIO(a_lack_of_descriptors_does_not_make_a_host_spin)
+{
+    enum {
+        BOUND = 64
+    };
+    endpoint at = listen_on("127.0.0.1:0", 0);
+    ramie_io client = dial(at.text);
+    poll_host host;
+    poll_host_install(&host);
+    rlim_t limit = limit_descriptors(BOUND);
+    int fillers[BOUND], count = 0;
+    while ((fillers[count] = fcntl(host.bell, F_DUPFD_CLOEXEC, 0)) >= 0)
+        count++;
+    CHECK_EQ(ramie_accept(at.listener, &(ramie_io){0}, ramie_after(60 * RAMIE_MILLISECOND)),
+             -EMFILE);
+    CHECK(host.io_waits <= 6); /* the pauses double from 1 ms */
+    while (count)
+        close(fillers[--count]);
+    limit_descriptors(limit);
+    CHECK_OK(ramie_scheduler_close());
+    close_pair((pair){client, at.listener});
+}
+
+SCENARIO(accepting_does_not_spin_when_the_runtime_lacks_descriptors_too)
+{
+    endpoint at = listen_on("127.0.0.1:0", 0);
+    ramie_io client = dial(at.text);
+    CHECK_OK(ramie_stop(RAMIE_FOREVER));
+    rlim_t limit = limit_descriptors(1);
+    clock_t before = clock();
+    ramie_time deadline = ramie_after(200 * RAMIE_MILLISECOND);
+    CHECK_EQ(ramie_accept(at.listener, &(ramie_io){0}, deadline), -EMFILE);
+    limit_descriptors(limit);
+    CHECK(clock() - before < CLOCKS_PER_SEC / 20); /* CPU time */
+    close_pair((pair){client, at.listener});
 }
 
 SCENARIO(an_inherited_blocking_listener_works)
