@@ -104,6 +104,8 @@ static void join_retired_and_unlock(bool retiring)
 
 static void *serve(void *unused)
 {
+    /* Not by its starter: by then it may have ended, and been joined by the next to end. */
+    pthread_setname_np(pthread_self(), "ramie-offload");
     on_pool = true;
     ramie_runtime_enlist();
     ramie_thread_take_hosts_signals();
@@ -146,7 +148,7 @@ static void rouse_and_unlock(void)
         ramie_futex_wake(&idle->woken);
 
     pthread_t thread;
-    if (!start || !ramie_thread_start(&thread, "ramie-offload", serve, NULL))
+    if (!start || !ramie_thread_start(&thread, NULL, serve, NULL))
         return;
     ramie_spin_lock(&pool.lock);
     ramie_bump(&pool.threads, -1U, relaxed);

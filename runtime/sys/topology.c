@@ -160,7 +160,7 @@ int ramie_thread_start(pthread_t *thread, const char *name, void *(*fn)(void *),
     /* A sandbox may forbid masks, and the process's cpuset may have moved away from this one. */
     if (error && error != -EAGAIN)
         error = create(thread, NULL, fn, arg);
-    if (!error)
+    if (!error && name)
         pthread_setname_np(*thread, name);
     return error;
 }

@@ -31,7 +31,7 @@ int ramie_topology_nearness(unsigned first, unsigned second);
  * it to every thread and child that is started from a worker. */
 RAMIE_SHARED const cpu_set_t *ramie_original_cpus(size_t *size);
 
-/* pthread_create() with that mask, a name of up to 15 bytes and every signal blocked. Returns 0 or
- * a negative errno value. */
+/* pthread_create() with that mask, a name of up to 15 bytes or NULL, and every signal blocked.
+ * Returns 0 or a negative errno value. */
 RAMIE_SHARED int ramie_thread_start(pthread_t *thread, const char *name, void *(*fn)(void *),
                                     void *arg);
