@@ -64,7 +64,7 @@ RAMIE_API int ramie_pipe(ramie_io *reader, ramie_io *writer);
 RAMIE_API int ramie_adopt(ramie_io *io, int fd);
 
 /* Closes the handle but not the descriptor, which it returns. One that Ramie opened is
- * non-blocking. */
+ * non-blocking, unless it is an end of ramie_pipe() or of a child's pipe. */
 RAMIE_API int ramie_disown(ramie_io io);
 
 /* The descriptor, borrowed until the handle is closed. Do not close it yourself. */
