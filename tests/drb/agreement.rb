@@ -5,6 +5,13 @@ RINDA = Server.rinda
 Minitest.after_run { RINDA.stop }
 
 module Calls
+  def test_references_can_be_logged
+    texts = ["#{space}", "#{space.write([head])}", "#{space.notify(nil, [head])}"]
+    space.take([head], 0) { texts << "#{_1}" }
+    assert_equal %w[TupleSpace TupleEntry NotifyTemplateEntry WaitTemplateEntry],
+                 texts.map { _1[/\A#<Rinda::(\w+):0x\h{16}>\z/, 1] }
+  end
+
   def test_write_read_and_take
     [space, proxy].each do |client|
       client.write([head, 1, 'one'])

@@ -12,7 +12,7 @@ class Guards < SpaceTest
     Dir.mktmpdir do |folder|
       code = "File.write(#{"#{folder}/ran".dump}, '')"
       receivers = [nil, space.write([head]).__drbref, space.notify(nil, [head]).__drbref]
-      names = %w[instance_eval instance_exec send __send__ public_send eval system syscall trap method class to_s
+      names = %w[instance_eval instance_exec send __send__ public_send eval system syscall trap method class inspect
                  instance_variable_get synchronize keep_clean call WRITE] << "write\0"
       receivers.product(names) do |receiver, name|
         succeeded, error = exchange(frames(receiver, name, 1, code, nil))

@@ -7,6 +7,7 @@
 #include "remote/drb/request.h"
 
 #include <arpa/inet.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 enum {
@@ -18,7 +19,7 @@ enum {
 /* For a refused client to finish sending, so that it gets to read why. */
 static const int64_t parting_time = 10 * RAMIE_SECOND;
 
-static ramie_drb_method responds_to;
+static ramie_drb_method responds_to, describe;
 
 static const struct method {
     const char *name;
@@ -46,6 +47,7 @@ static const struct method {
     {"size", RAMIE_DRB_TUPLE, 0, 0, ramie_drb_size},
     {"call", RAMIE_DRB_COLLECTOR, 1, 2, ramie_drb_collect},
     {"respond_to?", ANYTHING, 1, 2, responds_to},
+    {"to_s", ANYTHING, 0, 0, describe},
 };
 
 static const struct method *find_method(const ramie_drb_request *request, const ramie_ruby *name)
@@ -62,6 +64,20 @@ static int responds_to(ramie_drb_request *request)
 {
     return ramie_drb_answer(request,
                             ramie_boolean(find_method(request, request->arguments[0].object)));
+}
+
+/* A DRbObject forwards to_s, so a program that logs one asks the server. */
+static int describe(ramie_drb_request *request)
+{
+    ramie_drb_kind kind = request->entry ? request->entry->kind : RAMIE_DRB_SPACE;
+    const char *class = kind == RAMIE_DRB_SPACE     ? "Rinda::TupleSpace"
+                        : kind == RAMIE_DRB_TUPLE   ? "Rinda::TupleEntry"
+                        : kind == RAMIE_DRB_WAIT    ? "Rinda::WaitTemplateEntry"
+                        : kind == RAMIE_DRB_WATCHER ? "Rinda::NotifyTemplateEntry"
+                                                    : "Proc";
+    char text[64];
+    snprintf(text, sizeof text, "#<%s:0x%016" PRIx64 ">", class, request->ticket.key);
+    return ramie_drb_answer(request, ramie_string(text));
 }
 
 static int read_request(ramie_drb_request *request)
