@@ -122,6 +122,25 @@ class Guards < SpaceTest
     assert matches?(Regexp.new("#{(2..200).map { "(\\g<#{_1}>)" }.join}(a)|b"), 'b')
   end
 
+  # Each would scan the text once for each of its characters, from a single starting position.
+  def test_limit_of_scans_that_hardly_backtrack
+    space.write([head, "#{'a' * 300_000}b"])
+    [/\A(?:(?=a*b)a)*\z/, /\A.*a*+(?<!b)\z/].each do |slow|
+      assert_match(/limit of work/, assert_raises(RegexpError) { space.read_all([head, slow]) }.message)
+    end
+    assert space.take([head, /\A(?:[bc]|a)*(?<=b)(?!a)/], 0)
+  end
+
+  def test_timing_changes_no_match
+    sources = ['\A[(?=]\z', '\A[^](?!]\z', '\A[a[b](?>]\z', '\A\(?=', '(?#(?=)\.', '[\[](?=\.)', '\A(?>\.|=)(?!=)']
+    verbose, $VERBOSE = $VERBOSE, nil
+    sources.map { Regexp.new(_1) }.product(%w[. = { \[.]) do |regexp, text|
+      assert_equal regexp.match?(text), matches?(regexp, text), [regexp, text].inspect
+    end
+  ensure
+    $VERBOSE = verbose
+  end
+
   def test_idle_watchers_make_way
     Server.ramie do |other|
       oldest = other.space.notify(nil, [1])

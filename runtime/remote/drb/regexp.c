@@ -1,8 +1,10 @@
 /* A Regexp that is all ASCII takes on the encoding of each text, so it is compiled for an encoding
  * when it first meets one. Compiled programs are published once and never change.
  *
- * Oniguruma counts backtracking, but not the steps of a scan that starts afresh at each position.
- * Long texts therefore get a program that begins with a call-out, which looks at the clock. */
+ * Oniguruma counts backtracking, but not the steps of a scan that leaves nothing to go back to. So
+ * call-outs look at the clock: on entering a look-ahead or an atomic group and, in a long text, at
+ * each starting position. And since any backtrack may be followed by a scan of the whole text, a
+ * search is allowed few at first, and run again with more only if there is time for them. */
 #include "remote/drb/regexp.h"
 
 #include "remote/drb/fault.h"
@@ -24,6 +26,8 @@ enum {
     BASE_RETRIES = 2 * 1000 * 1000,
     RETRIES_A_BYTE = 32,
     MAX_BACKTRACK_STACK = 1 << 21,
+    FIRST_STEPS = 1 << 25, /* backtracks, times the size of the text */
+    FEWEST_RETRIES = 4,
     LONG_TEXT = 2048,
     BASE_NS = 1000 * 1000 * 1000,
     NS_A_BYTE = 500,
@@ -72,6 +76,7 @@ struct ramie_regexp {
 };
 
 static OnigSyntaxType timed_syntax;
+static const char callout[] = "(?{.})";
 
 static int start_oniguruma(void *unused)
 {
@@ -136,10 +141,36 @@ static char *translate_code_points(char *out, const char **next, const char *end
     return out;
 }
 
+/* Where in the source a parenthesis is only a character. */
+typedef struct nesting {
+    size_t classes;
+    bool in_comment;
+} nesting;
+
+/* Given each unescaped character in turn, tells whether a look-ahead or atomic group opens there.
+ */
+static bool opens_scan(nesting *within, const char *start, const char *at, const char *end)
+{
+    if (within->in_comment) {
+        within->in_comment = *at != ')';
+    } else if (*at == '[') {
+        within->classes++;
+    } else if (*at == ']' && within->classes) {
+        const char *before = at - (at[-1] == '^' ? 2 : 1);
+        bool is_first = *before == '[' && (before == start || before[-1] != '\\');
+        within->classes -= !is_first;
+    } else if (!within->classes && end - at > 2 && at[0] == '(' && at[1] == '?') {
+        within->in_comment = at[2] == '#';
+        return at[2] == '=' || at[2] == '!' || at[2] == '>';
+    }
+    return false;
+}
+
 /* Rewrites valid source where Ruby's dialect is not Oniguruma's, and returns the end of `out`. */
 static char *translate(char *out, const ramie_ruby *source, OnigEncoding encoding)
 {
     const char *next = source->as.bytes, *end = next + source->size;
+    nesting within = {0};
     while (next < end) {
         if (*next == '\\' && end - next >= 2) {
             const char *class = ascii_class(next[1]);
@@ -154,6 +185,10 @@ static char *translate(char *out, const ramie_ruby *source, OnigEncoding encodin
                 continue;
             }
             *out++ = *next++;
+        } else if (opens_scan(&within, source->as.bytes, next, end)) {
+            out = stpcpy(mempcpy(out, next, 3), callout);
+            next += 3;
+            continue;
         }
         ptrdiff_t size = ONIGENC_MBC_ENC_LEN(encoding, (const OnigUChar *)next);
         size = size < end - next ? size : end - next;
@@ -165,7 +200,6 @@ static char *translate(char *out, const ramie_ruby *source, OnigEncoding encodin
 
 static int compile(const ramie_ruby *object, OnigEncoding encoding, bool timed, OnigRegex *program)
 {
-    static const char callout[] = "(?{.})";
     size_t capacity = GROWTH * object->size + sizeof callout;
     char *source = ramie_alloc(capacity);
     if (!source)
@@ -173,7 +207,7 @@ static int compile(const ramie_ruby *object, OnigEncoding encoding, bool timed, 
     char *end = translate(timed ? stpcpy(source, callout) : source, object, encoding);
     int result =
         onig_new(program, (OnigUChar *)source, (OnigUChar *)end, object->options & SYNTAX_OPTIONS,
-                 encoding, timed ? &timed_syntax : ONIG_SYNTAX_RUBY, &(OnigErrorInfo){0});
+                 encoding, &timed_syntax, &(OnigErrorInfo){0});
     ramie_free(source, capacity);
     if (result == ONIGERR_PARSE_DEPTH_LIMIT_OVER)
         return RAMIE_DRB_LARGE_REGEXP;
@@ -237,16 +271,28 @@ static int run(OnigRegex program, const ramie_ruby *text, bool timed)
     OnigMatchParam *limits = onig_new_match_param();
     if (!limits)
         return -ENOMEM;
-    unsigned long retries = BASE_RETRIES + (unsigned long)RETRIES_A_BYTE * text->size;
-    ramie_time deadline = timed ? ramie_after(BASE_NS + (int64_t)NS_A_BYTE * text->size) : 0;
-    onig_set_retry_limit_in_match_of_match_param(limits, retries);
-    onig_set_retry_limit_in_search_of_match_param(limits, retries);
+    ramie_time began = ramie_now(), deadline = began + BASE_NS + (int64_t)NS_A_BYTE * text->size;
     onig_set_match_stack_limit_size_of_match_param(limits, MAX_BACKTRACK_STACK);
     onig_set_progress_callout_of_match_param(limits, check_clock);
     onig_set_callout_user_data_of_match_param(limits, &deadline);
     const OnigUChar *start = (const OnigUChar *)text->as.bytes, *end = start + text->size;
-    int result =
-        onig_search_with_param(program, start, end, start, end, NULL, ONIG_OPTION_NONE, limits);
+    const unsigned long most = BASE_RETRIES + (unsigned long)RETRIES_A_BYTE * text->size;
+    int result;
+    for (unsigned long retries = FEWEST_RETRIES + FIRST_STEPS / (text->size + 1UL);; retries *= 2) {
+        retries = retries < most ? retries : most;
+        onig_set_retry_limit_in_match_of_match_param(limits, retries);
+        onig_set_retry_limit_in_search_of_match_param(limits, timed ? most : retries);
+        result =
+            onig_search_with_param(program, start, end, start, end, NULL, ONIG_OPTION_NONE, limits);
+        bool wants_more = result == ONIGERR_RETRY_LIMIT_IN_MATCH_OVER ||
+                          (result == ONIGERR_RETRY_LIMIT_IN_SEARCH_OVER && !timed);
+        if (!wants_more || retries == most)
+            break;
+        ramie_time now = ramie_now();
+        if (now + (now - began) >= deadline)
+            break;
+        began = now;
+    }
     onig_free_match_param(limits);
     if (result >= 0 || result == ONIG_MISMATCH)
         return result >= 0;
