@@ -73,6 +73,7 @@ void *ramie_arena_grow(ramie_arena *arena, size_t size)
         return NULL;
     *chunk = (struct ramie_arena_chunk){arena->chunks, total};
     arena->chunks = chunk;
+    arena->held += total;
     if (alone)
         return chunk->bytes;
     draw_from(arena, chunk);
@@ -83,6 +84,7 @@ static void free_newest(ramie_arena *arena)
 {
     struct ramie_arena_chunk *chunk = arena->chunks;
     arena->chunks = chunk->older;
+    arena->held -= chunk->size;
     ramie_free(chunk, chunk->size);
 }
 

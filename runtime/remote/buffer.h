@@ -54,6 +54,7 @@ typedef struct ramie_arena {
     struct ramie_arena_chunk *chunks;
     char *next;
     size_t left;
+    size_t held; /* bytes of its chunks */
 } ramie_arena;
 
 void *ramie_arena_grow(ramie_arena *arena, size_t size);

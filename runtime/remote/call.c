@@ -5,11 +5,6 @@
 
 #include <search.h>
 
-/* Deferred requests above this size count against the service's buffers. */
-enum {
-    SMALL_REQUEST = 1024
-};
-
 typedef struct deferred_call {
     int64_t tag; /* the key; -1 for the one that holds others back */
     ramie_session *session;
@@ -29,10 +24,16 @@ static void begin(ramie_call *call, ramie_session *session, int64_t tag, ramie_a
     call->tag = tag;
     call->deferred = false;
     call->has_turn = true;
-    call->progress = call->following = call->repeats_answered = 0;
+    call->progress = call->reserved = call->following = call->repeats_answered = 0;
     call->deadline = RAMIE_NOWAIT;
     call->problem = problem;
     *problem->text = 0;
+}
+
+static void unreserve_parsed(const ramie_call *call)
+{
+    if (call->reserved)
+        ramie_service_unreserve(call->session->service, call->reserved);
 }
 
 static const char *explain(const ramie_call *call, int error)
@@ -75,7 +76,7 @@ static int parse(ramie_call *call, const ramie_request_reader *request, const ra
 
 static size_t reserved_for(size_t size)
 {
-    return size > SMALL_REQUEST ? size : 0;
+    return size > RAMIE_SMALL_REQUEST ? size : 0;
 }
 
 static void discard(deferred_call *deferred)
@@ -99,6 +100,7 @@ static void *run_deferred(void *argument)
     call.deferred = true;
     call.has_turn = false;
     call.progress = deferred->progress;
+    call.request = (ramie_word){deferred->request, deferred->size};
     const ramie_verb *verb = NULL;
     size_t used;
     ramie_request_read(&request, deferred->request, deferred->size, &used);
@@ -111,6 +113,7 @@ static void *run_deferred(void *argument)
         reply_error(&call, verb, result);
     ramie_output_free(&request.words);
     ramie_arena_free(&arena);
+    unreserve_parsed(&call);
 
     tdelete(deferred, &session->deferred, ramie_compare_keys);
     ramie_fiber_release(deferred->fiber);
@@ -177,6 +180,7 @@ static int run(ramie_call *call, const ramie_verb *verb)
     if (call->tag >= 0 && call->session->service->is_relay && !(verb->traits & RAMIE_VERB_INLINE))
         return defer(call, call->request);
     int result = verb->handler(call);
+    unreserve_parsed(call);
     if (result != -ETIMEDOUT || call->timeout == 0)
         return result;
     result = defer(call, call->request);

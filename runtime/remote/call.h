@@ -3,6 +3,9 @@
 
 #include "remote/session.h"
 
+/* What is kept for a longer request than this counts against the service's buffers. */
+#define RAMIE_SMALL_REQUEST 1024
+
 typedef enum ramie_call_option {
     RAMIE_WITH_TIMEOUT = 1,
     RAMIE_WITH_COUNT = 2,
@@ -20,9 +23,11 @@ typedef struct ramie_call {
     bool deferred, has_turn;
     size_t progress; /* the command's own; it survives deferral */
 
-    /* Unless it is deferred: its bytes, how many have arrived after them, and how many copies of it
-     * there the command has answered too. */
-    ramie_word request;
+    size_t reserved; /* in the service, for what it has parsed */
+
+    ramie_word request; /* its bytes */
+    /* Unless it is deferred: how many bytes have arrived after it, and how many copies of it there
+     * the command has answered too. */
     size_t following, repeats_answered;
 
     const ramie_word *arguments; /* between the name and the options */
@@ -63,7 +68,8 @@ extern const ramie_verb ramie_space_verbs[], ramie_watch_verbs[], ramie_connecti
 int ramie_call_parse(ramie_call *call, const ramie_word *words, size_t count,
                      const ramie_verb **verb);
 
-/* JSON or packed. The space checks the result. `attachment` is NULL for a pattern. */
+/* JSON or packed. The space checks the result. `attachment` is NULL for a pattern. It returns
+ * -ENOBUFS unworded. */
 int ramie_call_fields(ramie_call *call, size_t index, ramie_fields *fields,
                       ramie_value *attachment);
 int ramie_call_integer(ramie_call *call, size_t index, int64_t *integer);

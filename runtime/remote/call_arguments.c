@@ -149,17 +149,57 @@ static int recall_pattern(ramie_call *call, ramie_word word, ramie_fields *patte
     return 0;
 }
 
-int ramie_call_fields(ramie_call *call, size_t index, ramie_fields *fields, ramie_value *attachment)
+static bool is_packed(ramie_word word)
 {
-    ramie_word word = call->arguments[index];
-    bool is_packed = word.size > 0 && *word.text == RAMIE_PACKED_MARK;
-    if (!is_packed && !attachment && !call->deferred && word.size > 0 && word.size <= LONGEST_KNOWN)
+    return word.size > 0 && *word.text == RAMIE_PACKED_MARK;
+}
+
+static int parse_fields(ramie_call *call, ramie_word word, ramie_fields *fields,
+                        ramie_value *attachment)
+{
+    if (!is_packed(word) && !attachment && !call->deferred && word.size > 0 &&
+        word.size <= LONGEST_KNOWN)
         return recall_pattern(call, word, fields);
-    if (!is_packed)
+    if (!is_packed(word))
         return ramie_json_parse(word.text, word.size, call->arena, !attachment, fields, attachment,
                                 call->problem);
     int result = ramie_unpack(word.text, word.size, call->arena, fields, attachment);
     return result == -EBADMSG ? ramie_fail(call->problem, -EINVAL, "bad packed bytes") : result;
+}
+
+/* Values take many times the room of their text, and a call that waits keeps them. */
+static int parse_on_account(ramie_call *call, ramie_word word, ramie_fields *fields,
+                            ramie_value *attachment)
+{
+    ramie_service *service = call->session->service;
+    size_t cost = word.size > RAMIE_SMALL_BUFFER && !is_packed(word)
+                      ? ramie_json_cost(word.text, word.size)
+                      : 0;
+    if (cost > service->options.max_buffered)
+        return ramie_fail(call->problem, -E2BIG,
+                          "parsing this JSON takes %zu bytes, and the server's buffers have %zu",
+                          cost, service->options.max_buffered);
+    if (cost && !ramie_service_reserve(service, cost))
+        return -ENOBUFS;
+    size_t before = call->arena->held;
+    int result = parse_fields(call, word, fields, attachment);
+    if (cost)
+        ramie_service_unreserve(service, cost);
+    size_t kept = call->arena->held - before;
+    if (result < 0 || kept == 0)
+        return result;
+    if (!ramie_service_reserve(service, kept))
+        return -ENOBUFS;
+    call->reserved += kept;
+    return result;
+}
+
+int ramie_call_fields(ramie_call *call, size_t index, ramie_fields *fields, ramie_value *attachment)
+{
+    bool is_large =
+        call->request.size > (call->deferred ? RAMIE_SMALL_REQUEST : RAMIE_SMALL_BUFFER);
+    return (is_large ? parse_on_account : parse_fields)(call, call->arguments[index], fields,
+                                                        attachment);
 }
 
 int ramie_call_integer(ramie_call *call, size_t index, int64_t *integer)

@@ -18,6 +18,9 @@ int ramie_json_parse_pattern(const char *text, size_t size, ramie_arena *arena,
 int ramie_json_parse(const char *text, size_t size, ramie_arena *arena, bool is_pattern,
                      ramie_value *value, ramie_value *attachment, ramie_problem *problem);
 
+/* The most memory that parsing this text takes, with the result. */
+size_t ramie_json_cost(const char *text, size_t size);
+
 /* Words an error of those checks, and returns it. */
 int ramie_json_explain(int error, bool is_pattern, ramie_problem *problem);
 

@@ -248,6 +248,31 @@ int ramie_json_parse(const char *text, size_t size, ramie_arena *arena, bool is_
     return result < 0 ? result : resolve(&in, value, is_pattern);
 }
 
+static bool precedes_value(char letter)
+{
+    return (letter == ',') | (letter == ':') | (letter == '[') | (letter == '{');
+}
+
+size_t ramie_json_cost(const char *text, size_t size)
+{
+    enum {
+        /* The parser's copy of the text and of its strings, ours, and base64's. */
+        A_BYTE = 4,
+        /* The parser's index and tape, and a ramie_value. */
+        A_VALUE = 48,
+        /* A loop of a fixed length is vectorised. */
+        BLOCK = 128
+    };
+    size_t values = 1 + size % BLOCK;
+    for (size_t at = 0; size - at >= BLOCK; at += BLOCK) {
+        uint8_t in_block = 0;
+        for (size_t i = 0; i < BLOCK; i++)
+            in_block += precedes_value(text[at + i]);
+        values += in_block;
+    }
+    return A_BYTE * size + A_VALUE * values;
+}
+
 int ramie_json_explain(int error, bool is_pattern, ramie_problem *problem)
 {
     if (error == -EINVAL && is_pattern)
