@@ -9,7 +9,8 @@ typedef struct named_watcher {
     int64_t name; /* the key */
     ramie_watcher *watcher;
     ramie_service *service;
-    size_t users; /* the session's table, and each NEXT in progress */
+    size_t reserved; /* in the service, for its copy of the pattern */
+    size_t users;    /* the session's table, and each NEXT in progress */
 } named_watcher;
 
 static void drop(void *node)
@@ -18,6 +19,7 @@ static void drop(void *node)
     if (--named->users > 0)
         return;
     ramie_watcher_free(named->watcher);
+    ramie_service_unreserve(named->service, named->reserved);
     ramie_service_end_wait(named->service);
     ramie_free(named, sizeof *named);
 }
@@ -45,6 +47,11 @@ static int start_watching(ramie_call *call, named_watcher *named)
     int result = ramie_call_fields(call, 1, &pattern, NULL);
     if (result < 0)
         return result;
+    size_t size = call->arguments[1].size;
+    size_t weight = size > RAMIE_SMALL_REQUEST ? size + call->arena->held : 0;
+    if (weight && !ramie_service_reserve(named->service, weight))
+        return -ENOBUFS;
+    named->reserved = weight;
     result =
         ramie_space_watch(call->space, pattern, call->changes ? call->changes : RAMIE_ALL_CHANGES,
                           call->capacity, &named->watcher);
@@ -71,7 +78,7 @@ static int notify(ramie_call *call)
         ramie_service_end_wait(service);
         return -ENOMEM;
     }
-    *named = (named_watcher){name, NULL, service, 1};
+    *named = (named_watcher){name, NULL, service, 0, 1};
     int result = start_watching(call, named);
     if (result < 0)
         drop(named);
