@@ -69,14 +69,18 @@ static int borrow(ramie_space *space, ramie_fields pattern, int64_t duration, si
     return lent->count > 0 && lent->count <= room ? 0 : -EPROTO;
 }
 
-/* Acknowledges them, and moves to `tuples` all but those known to have gone back. */
+/* Acknowledges them, and moves to `tuples` all but those known to go back. Returns how many, or the
+ * error for which the server refused. */
 static int keep(ramie_space *space, const loan *lent, ramie_tuple **tuples)
 {
     ramie_errand errand = ramie_errand_begin(space, "ACKALL", RAMIE_RETRY_STALE);
     for (size_t i = 0; i < lent->count; i++)
         ramie_errand_number(&errand, (int64_t)id_of(lent, i));
-    bool certain = ramie_errand_send(&errand) == 0 && !errand.in_doubt &&
-                   ramie_reply_count(&errand.reply) == lent->count;
+    int result = ramie_errand_send(&errand);
+    if (result < 0 && result != -RAMIE_EUNKNOWN)
+        return ramie_errand_end(&errand, result == -ENOTCONN ? 0 : result);
+    bool certain =
+        result == 0 && !errand.in_doubt && ramie_reply_count(&errand.reply) == lent->count;
     int kept = 0;
     for (size_t i = 0; i < lent->count; i++)
         if (!certain || ramie_reply_leaves(&errand.reply)[i].integer != 0) {
@@ -118,8 +122,10 @@ int ramie_client_take_many(ramie_space *space, ramie_fields pattern, ramie_tuple
     enum {
         ID_BYTES = 32
     };
-    size_t most = ramie_load(&ramie_client_of(space)->main.max_frame, relaxed) / 2 / ID_BYTES;
-    most = most > RAMIE_RESP_MAX_COUNT ? RAMIE_RESP_MAX_COUNT : most ? most : 1;
+    /* A server whose buffers are full still takes a small request. */
+    size_t bytes = ramie_load(&ramie_client_of(space)->main.max_frame, relaxed) / 2;
+    size_t most = (bytes < RAMIE_SMALL_BUFFER ? bytes : RAMIE_SMALL_BUFFER) / ID_BYTES;
+    most = most ? most : 1;
     size_t taken = 0;
     int result;
     do {

@@ -268,6 +268,45 @@ SCENARIO(large_tuples_and_batches_cross_whole)
     tear_down();
 }
 
+/* Serves `inner` with buffers that are always full, and connects to that. */
+static ramie_space *behind_full_buffers(ramie_space *inner, ramie_service **service)
+{
+    ramie_space *space;
+    const char *bound;
+    CHECK_OK(ramie_service_new(service, inner, &(ramie_service_options){.max_buffered = 1}, NULL));
+    CHECK_OK(ramie_service_listen(*service, "ramie://127.0.0.1:0", &bound, NULL));
+    CHECK_OK(ramie_space_connect(&space, bound));
+    return space;
+}
+
+SCENARIO(a_refused_confirmation_duplicates_nothing)
+{
+    enum {
+        MANY = 3000
+    };
+    static ramie_tuple *tuples[MANY];
+    set_up(CALM);
+    /* A front end refuses shorter requests than a server with a space of its own. */
+    for (int is_front_end = 0; is_front_end < 2; is_front_end++) {
+        int count = is_front_end ? 100 : MANY;
+        for (int i = 0; i < count; i++)
+            put(i);
+        ramie_service *service;
+        ramie_space *space = behind_full_buffers(is_front_end ? rig.space : rig.inner, &service);
+        int taken = ramie_space_take_many(space, RAMIE_ANY, tuples, MANY, SOON);
+        CHECK_EQ(taken, is_front_end ? -ENOBUFS : count);
+        for (int i = 0; i < taken; i++)
+            ramie_tuple_free(tuples[i]);
+        ramie_tuple **left;
+        int64_t left_count = ramie_space_dump(rig.inner, &left);
+        CHECK_EQ(left_count, is_front_end ? count : 0);
+        ramie_tuples_free(left, left_count);
+        ramie_space_free(space);
+        CHECK_OK(ramie_service_drain(service, SOON));
+    }
+    tear_down();
+}
+
 /* Returns false if this machine lacks the address. */
 static bool connects(const char *served, const char *host)
 {
