@@ -176,6 +176,14 @@ class RoundTrips < SpaceTest
                      space.take(['from json', nil, false, Integer, 0.., /é/, :é, "\xff".b, { 'k' => [] }, String], 0)
   end
 
+  def test_a_c_client_exchanges_tuples_with_ruby
+    client = spawn(File.join(File.dirname(Server::PROGRAM), 'tests/drb/squarer'), "ramie://127.0.0.1:#{server.resp_port}")
+    space.write([:square, 2**31, { 'é' => 1.5 }])
+    assert Process.wait2(client)[1].success?
+    assert_same_dump ['squared', 2**62, { real: 2.25 }, "\xff".b, nil], proxy.take(['squared', Integer, Hash, nil, nil], 0)
+    assert_empty space.read_all([:square, nil, nil])
+  end
+
   def test_json_carries_any_ruby_object
     objects = [Secret.new('x'), 10**30, Time.at(5, 7, :nsec), 1..2]
     space.write(['carried', objects])
