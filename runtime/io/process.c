@@ -1,8 +1,9 @@
 /* Child processes. They are spawned on the offload pool, because a child inherits its thread's CPU
- * mask and posix_spawn() blocks until the exec.
+ * mask and starting one blocks until the exec.
  *
  * Invariant: no signal goes to a number that could have been reused. The child is reached through
  * its pidfd, and the leader of a group is left unreaped until the handle is closed. */
+#include "io/exec.h"
 #include "io/readiness.h"
 #include "sys/memory.h"
 
@@ -11,12 +12,11 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <spawn.h>
 #include <sys/queue.h>
 #include <sys/wait.h>
 
 enum {
-    STREAMS = 3
+    STREAMS = RAMIE_STANDARD_STREAMS
 };
 
 struct ramie_process {
@@ -24,7 +24,7 @@ struct ramie_process {
     bool own_group;
     int outcome; /* RAMIE_PENDING until a wait has seen the end */
     ramie_io pidfd, pipes[STREAMS];
-    int lifeline[2]; /* descriptors, or -1; see tie_lifeline() */
+    int lifeline[2]; /* descriptors, or -1; see exec.h */
     LIST_ENTRY(ramie_process) link;
 };
 
@@ -36,10 +36,7 @@ static ramie_spinlock tied_lock;
 /* What is needed only until the exec. */
 typedef struct spawning {
     ramie_process *process;
-    const char *const *arguments;
-    const ramie_process_options *options;
-    posix_spawn_file_actions_t actions;
-    int child_ends[STREAMS];
+    ramie_exec_plan plan;
 } spawning;
 
 static void close_descriptor(int *fd)
@@ -92,8 +89,9 @@ static int open_lifeline(ramie_process *process)
 /* The child's end is a copy above 2, so that setting up one stream cannot overwrite another's. */
 static int redirect_to_copy(spawning *spawn, int stream, int fd)
 {
-    int copy = spawn->child_ends[stream] = (int)ramie_syscall(fcntl, fd, F_DUPFD_CLOEXEC, STREAMS);
-    return copy < 0 ? copy : -posix_spawn_file_actions_adddup2(&spawn->actions, copy, stream);
+    int copy = spawn->plan.streams[stream] =
+        (int)ramie_syscall(fcntl, fd, F_DUPFD_CLOEXEC, STREAMS);
+    return copy < 0 ? copy : 0;
 }
 
 static int redirect_to_pipe(spawning *spawn, int stream)
@@ -107,81 +105,47 @@ static int redirect_to_pipe(spawning *spawn, int stream)
     return error;
 }
 
+static int redirect_to_null(spawning *spawn, int stream)
+{
+    int null = (int)ramie_syscall(openat, AT_FDCWD, "/dev/null", O_RDWR | O_CLOEXEC);
+    int error = null < 0 ? null : redirect_to_copy(spawn, stream, null);
+    close_descriptor(&null);
+    return error;
+}
+
 static int redirect(spawning *spawn, int stream, ramie_redirect how)
 {
     switch (how.to) {
     case RAMIE_REDIRECT_INHERIT:
         return 0;
     case RAMIE_REDIRECT_NULL:
-        return -posix_spawn_file_actions_addopen(&spawn->actions, stream, "/dev/null", O_RDWR, 0);
+        return redirect_to_null(spawn, stream);
     case RAMIE_REDIRECT_PIPE:
         return redirect_to_pipe(spawn, stream);
     case RAMIE_REDIRECT_FD:
         return redirect_to_copy(spawn, stream, how.fd);
     case RAMIE_REDIRECT_OUTPUT:
         if (stream == STDERR_FILENO)
-            return -posix_spawn_file_actions_adddup2(&spawn->actions, STDOUT_FILENO, stream);
+            return 0;
     }
     return -EINVAL;
 }
 
 static int prepare(spawning *spawn)
 {
-    const ramie_process_options *options = spawn->options;
+    const ramie_process_options *options = spawn->plan.options;
     const ramie_redirect streams[STREAMS] = {options->input, options->output, options->errors};
     int error = 0;
     for (int stream = 0; stream < STREAMS && !error; stream++)
         error = redirect(spawn, stream, streams[stream]);
-    if (!error && options->folder)
-        error = -posix_spawn_file_actions_addchdir_np(&spawn->actions, options->folder);
     if (!error && options->die_with_parent)
         error = open_lifeline(spawn->process);
     return error;
 }
 
-static int execute(const spawning *spawn)
-{
-    posix_spawnattr_t attributes;
-    sigset_t none, sigpipe;
-    sigemptyset(&none);
-    sigemptyset(&sigpipe);
-    sigaddset(&sigpipe, SIGPIPE);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &sigpipe);
-    posix_spawnattr_setflags(&attributes,
-                             (short)(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                     (spawn->options->own_group ? POSIX_SPAWN_SETPGROUP : 0)));
-    char *const *environment = (char *const *)spawn->options->environment;
-    int error = posix_spawnp(&spawn->process->id, spawn->arguments[0], &spawn->actions, &attributes,
-                             (char *const *)spawn->arguments, environment ? environment : environ);
-    posix_spawnattr_destroy(&attributes);
-    return -error;
-}
-
-/* PR_SET_PDEATHSIG would follow the spawning thread, which retires, and reach no descendant.
- * Instead this process holds both ends of a pipe, each set to SIGKILL the child when the other is
- * closed. The kernel closes one of them first, however this process ends. */
-static int tie_lifeline(const ramie_process *process)
-{
-    long error = 0;
-    for (int i = 0; i < 2 && !error && process->lifeline[i] >= 0; i++) {
-        int end = process->lifeline[i];
-        error =
-            ramie_syscall(fcntl, end, F_SETOWN, process->own_group ? -process->id : process->id);
-        if (!error)
-            error = ramie_syscall(fcntl, end, F_SETSIG, SIGKILL);
-        if (!error)
-            error = ramie_syscall(fcntl, end, F_SETFL, O_ASYNC);
-    }
-    return (int)error;
-}
-
 static int take_charge(ramie_process *process)
 {
-    long error = tie_lifeline(process);
-    if (!error)
-        error = ramie_handle_open(&process->pidfd, ramie_syscall(pidfd_open, process->id, 0),
+    int error = ramie_handle_open(&process->pidfd, ramie_syscall(pidfd_open, process->id, 0),
                                   RAMIE_HANDLE_POLLED, false);
     if (error == -ESRCH) {
         process->outcome = -ECHILD; /* it has ended, and the host has reaped it */
@@ -189,22 +153,19 @@ static int take_charge(ramie_process *process)
     }
     if (error) {
         (void)ramie_syscall(kill, process->own_group ? -process->id : process->id, SIGKILL);
-        while (ramie_syscall(wait4, process->id, NULL, 0, NULL) == -EINTR)
-            ;
+        ramie_exec_reap(process->id);
     }
-    return (int)error;
+    return error;
 }
 
 static void *spawn_on_pool(void *arg)
 {
     spawning *spawn = arg;
-    posix_spawn_file_actions_init(&spawn->actions);
     int error = prepare(spawn);
     if (!error)
-        error = execute(spawn);
-    posix_spawn_file_actions_destroy(&spawn->actions);
+        error = ramie_exec(&spawn->plan, &spawn->process->id);
     for (int stream = 0; stream < STREAMS; stream++)
-        close_descriptor(&spawn->child_ends[stream]);
+        close_descriptor(&spawn->plan.streams[stream]);
     return (void *)(intptr_t)(error ? error : take_charge(spawn->process));
 }
 
@@ -231,11 +192,12 @@ int ramie_process_start(ramie_process **started, const char *const *arguments,
     if (!process)
         return -ENOMEM;
     spawning spawn = {.process = process,
-                      .arguments = arguments,
-                      .options = options ? options : &defaults,
-                      .child_ends = {-1, -1, -1}};
+                      .plan = {.arguments = arguments,
+                               .options = options ? options : &defaults,
+                               .streams = {-1, -1, -1},
+                               .lifeline = process->lifeline}};
     *process = (ramie_process){
-        .own_group = spawn.options->own_group, .outcome = RAMIE_PENDING, .lifeline = {-1, -1}};
+        .own_group = spawn.plan.options->own_group, .outcome = RAMIE_PENDING, .lifeline = {-1, -1}};
     void *result = NULL;
     int error = ramie_offload(spawn_on_pool, &spawn, &result, RAMIE_FOREVER);
     if (error || result) {

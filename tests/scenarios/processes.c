@@ -200,6 +200,33 @@ SCENARIO(a_child_outlives_the_spawning_thread_but_not_the_process)
     ramie_close(output);
 }
 
+/* On one CPU the child tends to run before its parent has learnt that it started. */
+SCENARIO(a_child_dies_with_a_parent_that_is_killed_while_starting_it)
+{
+    for (long round = scenario_size(10); round > 0; round--) {
+        int output[2];
+        CHECK_OK(pipe2(output, O_CLOEXEC));
+        pid_t parent = fork();
+        if (!parent) {
+            cpu_set_t one = {0};
+            CPU_SET(sched_getcpu(), &one);
+            CHECK_OK(sched_setaffinity(0, sizeof one, &one));
+            start(COMMAND("sh", "-c", "kill -9 $PPID; exec sleep 60"),
+                  (ramie_process_options){.output = {RAMIE_REDIRECT_FD, output[1]},
+                                          .die_with_parent = true});
+            sleep(60);
+            _exit(1);
+        }
+        close(output[1]);
+        expect_status(parent, SIGKILL);
+        ramie_io reader;
+        CHECK_OK(ramie_adopt(&reader, output[0]));
+        expect_prompt_end(reader);
+        ramie_close(reader);
+        CHECK_OK(ramie_stop(RAMIE_FOREVER));
+    }
+}
+
 SCENARIO(a_fork_does_not_keep_a_child_alive_after_its_parent)
 {
     int output[2], leash[2];
