@@ -17,7 +17,21 @@ typedef struct child {
     void (*discard)(void *);
     void *arg;
     int result;
+    bool batched;
 } child;
+
+/* An opener that spawns many children cuts their records from batches, which last as long as the
+ * scope. So that a small or long-lived scope keeps little, the first and the latest get none. */
+enum {
+    FIRST_BATCHED = 8,
+    BATCH_SIZE = 32,
+    MOST_BATCHED = 64 * BATCH_SIZE
+};
+
+typedef struct batch {
+    child all[BATCH_SIZE];
+    struct batch *older;
+} batch;
 
 struct ramie_scope {
     ramie_spinlock lock; /* protects the fields down to `watchers` */
@@ -33,6 +47,8 @@ struct ramie_scope {
     ramie_fiber *owner;        /* retained; NULL if it was shielded */
     ramie_scope *next, **link; /* among the owner's, under its `scopes_lock` */
     ramie_scope *next_marked;  /* the marker's */
+    batch *batches;            /* the owner's, as is the next */
+    unsigned owner_spawns;
     bool timed;
     ramie_waiter waiter; /* of the deadline; its references are the scope's */
     ramie_timer timer;
@@ -134,12 +150,46 @@ static void expire(ramie_waiter *waiter)
 
 static void destroy(ramie_waiter *waiter)
 {
-    ramie_free(ramie_container_of(waiter, ramie_scope, waiter), sizeof(ramie_scope));
+    ramie_scope *scope = ramie_container_of(waiter, ramie_scope, waiter);
+    for (batch *newest; (newest = scope->batches);) {
+        scope->batches = newest->older;
+        ramie_free(newest, sizeof *newest);
+    }
+    ramie_free(scope, sizeof *scope);
 }
 
 static const ramie_target deadline_target = {.wake = expire, .destroy = destroy};
 
 /* ---- Children ---- */
+
+/* Returns NULL when memory runs out. */
+static child *new_child(ramie_scope *scope, bool *batched)
+{
+    *batched = ramie_this_thread()->fiber == scope->owner && scope->owner &&
+               scope->owner_spawns < FIRST_BATCHED + MOST_BATCHED;
+    if (*batched && scope->owner_spawns < FIRST_BATCHED) {
+        scope->owner_spawns++;
+        *batched = false;
+    }
+    if (!*batched)
+        return ramie_alloc(sizeof(child));
+    unsigned index = (scope->owner_spawns - FIRST_BATCHED) % BATCH_SIZE;
+    if (!index) {
+        batch *made = ramie_alloc(sizeof *made);
+        if (!made)
+            return NULL;
+        made->older = scope->batches;
+        scope->batches = made;
+    }
+    scope->owner_spawns++;
+    return &scope->batches->all[index];
+}
+
+static void free_child(child *member)
+{
+    if (!member->batched)
+        ramie_free(member, sizeof *member);
+}
 
 /* Under the lock: what a spawn would get now. */
 static int admission(const ramie_scope *scope)
@@ -215,14 +265,16 @@ static void child_ended(ramie_fiber *fiber, int status)
     if (status || member->result)
         cancel_because(scope, status ? status : member->result);
 
+    /* A discard may wait, so it is left to the closer. A batch may go as soon as the lock is free.
+     */
+    bool awaits_discard = status && member->discard;
+    bool frees = !awaits_discard && !member->batched;
     ramie_case_queue woken = {0};
     ramie_spin_lock(&scope->lock);
     unlink_child(member);
-    /* A discard may wait, so it is left to the closer. */
-    if (status && member->discard) {
+    if (awaits_discard) {
         member->next = scope->unstarted;
         scope->unstarted = member;
-        member = NULL;
     }
     scope->running--;
     ramie_case *c = scope->cause ? NULL : ramie_case_queue_claim(&scope->spawners);
@@ -234,7 +286,8 @@ static void child_ended(ramie_fiber *fiber, int status)
         ramie_case_queue_push(&woken, c);
     ramie_spin_unlock(&scope->lock);
 
-    ramie_free(member, sizeof *member);
+    if (frees)
+        ramie_free(member, sizeof *member);
     while ((c = woken.first)) {
         ramie_case_queue_remove(&woken, c);
         ramie_case_complete(c, 0);
@@ -260,10 +313,11 @@ int ramie_scope_spawn_owning(ramie_scope *scope, int (*fn)(void *), void *arg,
 {
     if (!scope || !fn)
         return -EINVAL;
-    child *member = ramie_alloc(sizeof *member);
+    bool batched;
+    child *member = new_child(scope, &batched);
     if (!member)
         return -ENOMEM;
-    *member = (child){.scope = scope, .fn = fn, .discard = discard, .arg = arg};
+    *member = (child){.scope = scope, .fn = fn, .discard = discard, .arg = arg, .batched = batched};
 
     int status = ramie_fiber_create(&member->fiber, run_child, member, options);
     if (status == 0) {
@@ -274,7 +328,7 @@ int ramie_scope_spawn_owning(ramie_scope *scope, int (*fn)(void *), void *arg,
         }
         ramie_fiber_discard(member->fiber);
     }
-    ramie_free(member, sizeof *member);
+    free_child(member);
     return status;
 }
 
@@ -413,7 +467,7 @@ int ramie_scope_close(ramie_scope *scope)
     for (child *member; (member = scope->unstarted);) {
         scope->unstarted = member->next;
         member->discard(member->arg);
-        ramie_free(member, sizeof *member);
+        free_child(member);
     }
     if (scope->owner)
         detach(scope);

@@ -229,6 +229,24 @@ static int spawn_sibling(void *argument)
                : 0;
 }
 
+static int count_run(void *runs)
+{
+    ++*(char *)runs;
+    return 0;
+}
+
+SCENARIO(each_of_thousands_of_children_runs_once)
+{
+    static char runs[3000];
+    ramie_scope *scope;
+    CHECK_OK(ramie_scope_open(&scope, NULL));
+    for (size_t i = 0; i < sizeof runs; i++)
+        CHECK_OK(ramie_scope_spawn(scope, count_run, &runs[i]));
+    CHECK_OK(ramie_scope_close(scope));
+    for (size_t i = 0; i < sizeof runs; i++)
+        CHECK_EQ(runs[i], 1);
+}
+
 SCENARIO(children_may_spawn_during_the_close)
 {
     gauge self = {.scope = open_scope((ramie_scope_options){0})};
