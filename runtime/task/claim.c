@@ -111,24 +111,49 @@ int ramie_claim_poll(ramie_claim *claim, ramie_waker *waker)
     if (!waker)
         return abandon(claim, -ECANCELED);
     claim->pending = false;
+    /* A lone case that has taken effect leaves nothing to disarm, and often nothing to collect. */
+    ramie_case *winner = claim->waiter.winner;
+    if (claim->wait.count == 1 && winner && winner->result != RAMIE_PENDING &&
+        !winner->kind->collect)
+        return 0;
     int index = ramie_wait_finish(&claim->wait);
     return index == RAMIE_PENDING ? start(claim, waker) : index;
 }
 
 /* ---- The futures that are one wait ---- */
 
+/* Starts a wait on a case whose attempt has just failed, without attempting it again. */
+static int start_after_miss(ramie_claim *claim, ramie_case *c, ramie_waker *waker)
+{
+    /* Relaxed: arming publishes it. */
+    ramie_store(&claim->bell.listener, ramie_waker_clone(waker), relaxed);
+    c->waiter = &claim->waiter;
+    ramie_waiter_open(&claim->waiter, 0);
+    if (ramie_likely(!c->kind->arm(c))) {
+        claim->wait.armed = 1;
+        claim->pending = true;
+        return RAMIE_PENDING;
+    }
+    /* Nothing is filed, so nobody else can have claimed it. */
+    ramie_waiter_claim(&claim->waiter, RAMIE_RETRY);
+    ramie_waker_release(waker);
+    return start(claim, waker);
+}
+
 /* Polls the slot's claim, which it makes first, and frees it at its end. */
 RAMIE_INLINE int poll_own_claim(ramie_future_slot *slot, ramie_waker *waker, ramie_case *c,
                                 ramie_time deadline)
 {
-    if (!slot->claim) {
+    bool first = !slot->claim;
+    if (first) {
         if (!waker)
             return -ECANCELED;
         slot->claim = ramie_claim_new(c, c ? 1 : 0, deadline);
         if (!slot->claim)
             return -ENOMEM;
     }
-    int index = ramie_claim_poll(slot->claim, waker);
+    int index = first && c && c->kind ? start_after_miss(slot->claim, c, waker)
+                                      : ramie_claim_poll(slot->claim, waker);
     if (index != RAMIE_PENDING)
         ramie_claim_free(slot->claim);
     return index;
