@@ -58,7 +58,7 @@ void ramie_keeper_watch(ramie_keeper *keeper, ramie_term *term, ramie_time deadl
 void ramie_keeper_forget(ramie_keeper *keeper, ramie_term *term)
 {
     tell(keeper, term, FINISHED);
-    if (term->id % TIDY_EVERY == 0)
+    if (ramie_fetch_add(&keeper->finished, 1, relaxed) % TIDY_EVERY == TIDY_EVERY - 1)
         call(keeper);
 }
 

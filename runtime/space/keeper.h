@@ -15,6 +15,7 @@ typedef struct ramie_keeper {
     _Atomic ramie_time due; /* it will run by then */
     _Atomic uint32_t
         calls; /* to run, that it has not answered; whoever makes the first queues it */
+    _Atomic uint32_t finished; /* terms so far */
     _Atomic(ramie_wheel *) wheel;
     ramie_job job;
 

@@ -1,4 +1,7 @@
 /* The in-process space: its run of the conformance suite, and what only it has. */
+#include "space/term.h"
+
+/* Last, since its `space` would be shadowed by the parameters of the runtime's headers. */
 #include "space/conformance.h"
 
 #include <stdatomic.h>
@@ -243,4 +246,22 @@ Test(local, a_task_awaits_a_tuple)
     OK(ramie_space_write(space, RAMIE_MAP("id", 8), SOON));
     OK(ramie_task_join(task, &result, SOON));
     cr_assert(!result && number == 8);
+}
+
+Test(local, finished_terms_are_freed_whatever_their_ids)
+{
+    ramie_space *alone = conformance_space(NULL);
+    ramie_id id = 0;
+    for (int i = 0; i < 2000; i++) {
+        /* A tuple that expires at once uses up an id, and makes no term. */
+        ramie_write_options options = {.id = &id, .lifetime = id % 2 ? -1 : 0};
+        OK(ramie_space_write_with(alone, RAMIE_TUPLE(i), &options, RAMIE_NOWAIT));
+        (void)ramie_space_take(alone, RAMIE_TUPLE(i), RAMIE_NOWAIT);
+    }
+    OK(ramie_stop(RAMIE_FOREVER));
+    int unfreed = 0;
+    for (ramie_term *term = ramie_engine_of(alone)->keeper.news; term; term = term->next_news)
+        unfreed++;
+    cr_assert_lt(unfreed, 500);
+    ramie_space_free(alone);
 }
