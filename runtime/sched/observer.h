@@ -29,7 +29,7 @@ void ramie_observe_queueing(const ramie_job *job, const char *how);
 
 /* The root is about to run a job; its fiber is about to switch back; the root has control again. */
 void ramie_observe_run(const ramie_worker *worker, ramie_job *job);
-void ramie_observe_leaving(void);
+RAMIE_COLD void ramie_observe_leaving(void);
 void ramie_observe_return(const ramie_worker *worker);
 
 void ramie_observe_theft(const ramie_worker *victim, uint32_t jobs);

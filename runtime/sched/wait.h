@@ -116,7 +116,10 @@ int ramie_wait_lost(ramie_case *c);
 RAMIE_INLINE int ramie_wait_park_after(ramie_fiber *self, ramie_case *c, ramie_time deadline,
                                        bool updated)
 {
-    ramie_wait wait = {.waiter = &self->waiter, .cases = c, .count = 1};
+    /* Only what a dump or a trace reads. */
+    ramie_wait wait;
+    wait.cases = c;
+    wait.count = 1;
     ramie_wait_block(self, &wait, deadline, updated);
     return ramie_likely(self->waiter.winner) ? c->result : ramie_wait_lost(c);
 }
