@@ -21,7 +21,7 @@ typedef struct model {
     unsigned preemptions; /* RAMIE_PREEMPTIONS adds to it */
 } model;
 
-void explore(const model *subject);
+void explore(const model *to_explore);
 
 /* For a model's threads: blocks until another has set the flag. */
 void model_await(const bool *flag);
