@@ -38,7 +38,7 @@ typedef struct ramie_connect_options {
  *
  * A lost connection is made again, and a wait goes on meanwhile. Calls have these errors too:
  *
- *   -ENOTSUP          a pointer, a predicate or a case of select, which cannot cross a network
+ *   -ENOTSUP          a pointer or a case of select; or a predicate, except on redis://
  *   -ENOTCONN         no connection was to be had in time, and nothing was done
  *   -RAMIE_EUNKNOWN   see above; -ETIMEDOUT and -ECANCELED still mean that nothing was done
  *

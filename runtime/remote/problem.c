@@ -27,7 +27,9 @@ const char *ramie_error_text(int error)
     case E2BIG:
         return "the tuple or pattern is too large or too deeply nested";
     case ENOTSUP:
-        return "pointers, predicates and select cannot cross a network";
+        return "pointers and select cannot cross a network, and predicates work only on redis://";
+    case ENOSPC:
+        return "no space is left, on the device or under the store's maxmemory";
     case EACCES:
         return "the server refused the credentials";
     default: {
