@@ -48,12 +48,6 @@ ramie_stack *ramie_stock_take(ramie_worker *worker, uint8_t order)
     return ramie_stack_acquire(order);
 }
 
-static void *bind_stack(ramie_fiber *fiber, ramie_stack *stack)
-{
-    fiber->stack = stack;
-    return ramie_context_prepare(&fiber->context, stack, ramie_fiber_main);
-}
-
 static void explain_once(void)
 {
     static _Atomic bool explained;
@@ -88,9 +82,8 @@ static bool fail(ramie_worker *worker, ramie_fiber *fiber)
 
 void *ramie_stock_equip(ramie_worker *worker, ramie_fiber *fiber)
 {
-    ramie_stack *stack = ramie_stock_take(worker, fiber->stack_order);
-    if (stack)
-        return bind_stack(fiber, stack);
+    if ((fiber->stack = ramie_stock_take(worker, fiber->stack_order)))
+        return ramie_context_prepare(&fiber->context, fiber->stack, ramie_fiber_main);
     explain_once();
     ramie_store(&ramie_stock_short, true, relaxed);
     if (!fail(worker, fiber)) {
@@ -123,32 +116,34 @@ bool ramie_stock_starving(void)
     return peek_order_wanted();
 }
 
+static bool can_have_stack(ramie_worker *worker, uint8_t order)
+{
+    ramie_stack *stack = ramie_stock_take(worker, order);
+    if (stack)
+        ramie_stock_return(worker, stack);
+    return stack;
+}
+
+/* They only get another try, since a fiber starts where it gets its stack. */
 void ramie_stock_relieve(ramie_worker *worker)
 {
+    uint8_t order = peek_order_wanted();
+    if (!order || !can_have_stack(worker, order))
+        return;
     for (unsigned relieved = 0; relieved < RAMIE_STACK_STOCK; relieved++) {
-        uint8_t order = peek_order_wanted();
-        ramie_stack *stack = order ? ramie_stock_take(worker, order) : NULL;
-        if (!stack)
-            return;
         ramie_spin_lock(&starved.lock);
-        ramie_job *job = order_wanted() == order ? ramie_job_list_take(&starved.fibers) : NULL;
+        ramie_job *job = ramie_job_list_take(&starved.fibers);
         ramie_spin_unlock(&starved.lock);
-        if (!job) {
-            ramie_stock_return(worker, stack);
+        if (!job)
             return;
-        }
-        ramie_fiber *fiber = ramie_fiber_of_job(job);
-        ramie_store(&fiber->context.sp, bind_stack(fiber, stack), release);
-        ramie_waiter_wake(&fiber->waiter);
+        ramie_waiter_wake(&ramie_fiber_of_job(job)->waiter);
     }
 }
 
 bool ramie_stock_recovered(ramie_worker *worker, uint8_t order)
 {
-    ramie_stack *stack = ramie_stock_starving() ? NULL : ramie_stock_take(worker, order);
-    if (!stack)
+    if (ramie_stock_starving() || !can_have_stack(worker, order))
         return false;
-    ramie_stock_return(worker, stack);
     ramie_spin_lock(&starved.lock);
     ramie_store(&ramie_stock_short, order_wanted() != 0, relaxed);
     ramie_spin_unlock(&starved.lock);

@@ -40,7 +40,7 @@ void ramie_stock_shrink(ramie_worker *worker, uint32_t keep);
 
 /* Gives a fiber that has not started a stack, and returns where to enter it. With none to be had it
  * returns NULL: the fiber has then ended with -ENOMEM or, if nobody would hear of that, is set
- * aside until ramie_stock_relieve() finds it one. */
+ * aside until ramie_stock_relieve() finds that there is one. */
 void *ramie_stock_equip(ramie_worker *worker, ramie_fiber *fiber);
 void ramie_stock_relieve(ramie_worker *worker);
 

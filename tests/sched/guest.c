@@ -104,7 +104,11 @@ static void *park(void *unused)
 static long fill(ramie_fiber **fibers, long most)
 {
     for (long count = 0; count < most; count++) {
-        CHECK_OK(ramie_spawn(&fibers[count], park, NULL));
+        /* Another fiber may have found the shortage first. */
+        int refusal = ramie_spawn(&fibers[count], park, NULL);
+        if (refusal == -ENOMEM)
+            return count;
+        CHECK_OK(refusal);
         while (started == count) {
             ramie_yield();
             int error = ramie_join(fibers[count], NULL, RAMIE_NOWAIT);
