@@ -296,6 +296,11 @@ static void close_space(ramie_space *space)
     ramie_store(&engine->closed, true, seq_cst);
     if (engine->capped)
         ramie_room_close(&engine->room);
+    ramie_epoch_leave(self);
+    /* A take that has returned may have left its notice to the tuple's writer, who must be let
+     * finish before the watchers are ended. */
+    ramie_epoch_flush(true);
+    self = ramie_epoch_enter();
     ramie_audience_close(engine);
     ramie_epoch_leave(self);
 }
