@@ -279,6 +279,8 @@ int ramie_stop(ramie_time deadline)
         in_time = ramie_clock() < deadline;
     }
     ramie_fetch_sub(&outside.stoppers, 1, relaxed);
+    /* The worker that ended the last hold may have been retired before it could tell the others. */
+    ramie_runtime_note_idle();
     return result == -EAGAIN ? -ETIMEDOUT : result;
 }
 
