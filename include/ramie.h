@@ -12,10 +12,10 @@
 #include <ramie/coro.h>
 #include <ramie/descriptor.h>
 #include <ramie/fiber.h>
-#include <ramie/inspect.h>
 #include <ramie/file.h>
 #include <ramie/fork_join.h>
 #include <ramie/future.h>
+#include <ramie/inspect.h>
 #include <ramie/io.h>
 #include <ramie/local.h>
 #include <ramie/lock.h>
