@@ -117,7 +117,7 @@ static int take_any_head(route *way, int64_t *item, ramie_time deadline)
 /* Some leases are given back, and some are so short that they may run out first. */
 static int lease_job(route *way, int64_t *item, ramie_time deadline)
 {
-    for (int64_t duration = 20 * RAMIE_MICROSECOND;; duration *= 2) {
+    for (int64_t duration = 20 * RAMIE_MICROSECOND;;) {
         ramie_lease lease;
         int error = ramie_space_lease(way->space, RAMIE_TUPLE("job", item, RAMIE_ANY), duration,
                                       &lease, deadline);
@@ -127,6 +127,8 @@ static int lease_job(route *way, int64_t *item, ramie_time deadline)
             (void)ramie_space_release(way->space, lease.id);
         else if (!ramie_space_acknowledge(way->space, lease.id))
             return 0;
+        else
+            CHECK((duration *= 2) < 1000 * RAMIE_SECOND);
     }
 }
 
