@@ -140,13 +140,13 @@ __attribute__((constructor)) static void survive_forks(void)
 static int start_threads(void)
 {
     int error = ramie_timers_prepare();
+    if (!error)
+        error = ramie_poller_open();
+    if (!error)
+        error = ramie_observer_start();
     ramie_store(&ramie_crew.workers, settings.workers, relaxed);
     for (uint32_t i = 0; !error && i < settings.workers; i++)
         error = make_worker(i);
-    if (!error)
-        error = ramie_observer_start();
-    if (!error)
-        error = ramie_poller_open();
     for (uint32_t i = 0; !error && i < settings.workers; i++)
         error = ramie_carrier_assign(ramie_crew.all[i], RAMIE_SERVES_ALL);
     return error ? error : ramie_poller_start();

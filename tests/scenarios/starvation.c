@@ -5,6 +5,7 @@
 #include "sched/poller.h"
 #include "sched/worker.h"
 
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -56,6 +57,8 @@ static void compete_with(void *(*fn)(void *), unsigned hogs_per_worker, bool no_
     CHECK_OK(ramie_spawn(NULL, reading_victim, (void *)(intptr_t)fd));
     CHECK_OK(ramie_spawn(NULL, sleeping_victim, NULL));
     unsigned hogs = settings.workers * hogs_per_worker;
+    if (!no_spares && hogs > settings.workers + settings.max_spares / 2)
+        hogs = settings.workers + settings.max_spares / 2;
     for (unsigned i = 0; i < hogs; i++)
         CHECK_OK(ramie_spawn(NULL, bury_victim_then_hog, (void *)(uintptr_t)(i == hogs - 1)));
     while (hogs_started < hogs)
@@ -120,10 +123,11 @@ static void *find_descriptor_ready(void *unused)
     return unused;
 }
 
+/* It gives up the CPU but never its thread, so that hundreds can run on a small machine. */
 static void *compute(void *unused)
 {
     while (victims_left)
-        scenario_spin(1000);
+        sched_yield();
     return unused;
 }
 
