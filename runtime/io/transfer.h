@@ -11,14 +11,23 @@ typedef struct ramie_transfer {
     int64_t offset; /* in a file, or -1 for its position */
 } ramie_transfer;
 
-/* preadv2() or pwritev2(). */
+/* preadv2() or pwritev2(). Without flags it makes the older calls, which emulators have too. */
 static inline long ramie_transfer_syscall(int fd, const ramie_transfer *transfer, int flags)
 {
-    return transfer->direction == RAMIE_READING
-               ? ramie_syscall(preadv2, fd, transfer->parts, transfer->count, transfer->offset, 0L,
-                               flags)
-               : ramie_syscall(pwritev2, fd, transfer->parts, transfer->count, transfer->offset, 0L,
-                               flags);
+    const struct iovec *parts = transfer->parts;
+    size_t count = transfer->count;
+    int64_t offset = transfer->offset;
+    bool reading = transfer->direction == RAMIE_READING;
+    if (flags) {
+        long result = reading ? ramie_syscall(preadv2, fd, parts, count, offset, 0, flags)
+                              : ramie_syscall(pwritev2, fd, parts, count, offset, 0, flags);
+        return result == -ENOSYS ? -EOPNOTSUPP : result;
+    }
+    if (offset < 0)
+        return reading ? ramie_syscall(readv, fd, parts, count)
+                       : ramie_syscall(writev, fd, parts, count);
+    return reading ? ramie_syscall(preadv, fd, parts, count, offset)
+                   : ramie_syscall(pwritev, fd, parts, count, offset);
 }
 
 /* For pipes and devices; may return -EAGAIN. */

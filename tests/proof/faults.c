@@ -65,6 +65,7 @@ static int error_for(long number, const long *word)
     case SYS_madvise:
     case SYS_mprotect:
     case SYS_ppoll:
+    case SYS_preadv:
     case SYS_preadv2:
     case SYS_pwritev2:
     case SYS_recvfrom:

@@ -293,9 +293,15 @@ SCENARIO(a_fiber_with_no_stack_fails_or_waits_for_one)
     struct rlimit limit;
     bool ran = false;
     ramie_fiber *fiber;
-    poll_host_install(&host);
     CHECK_OK(getrlimit(RLIMIT_AS, &limit) ||
              setrlimit(RLIMIT_AS, &(struct rlimit){RAMIE_MAX_STACK_SIZE, limit.rlim_max}));
+    struct rlimit in_force;
+    CHECK_OK(getrlimit(RLIMIT_AS, &in_force));
+    if (in_force.rlim_cur != RAMIE_MAX_STACK_SIZE) {
+        puts("  skipped: qemu-user ignores this limit");
+        return;
+    }
+    poll_host_install(&host);
     CHECK_OK(ramie_spawn_with(&fiber, set_flag, &ran, &huge) ||
              ramie_spawn_with(NULL, set_flag, &ran, &huge));
     CHECK_EQ(ramie_join(fiber, NULL, RAMIE_FOREVER), -ENOMEM);

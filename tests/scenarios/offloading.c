@@ -70,6 +70,14 @@ static void *abandon_block(void *unused)
     return as_pointer(ramie_offload_or_abandon(block, malloc(1), NULL, discard, RAMIE_FOREVER));
 }
 
+/* More than one under an emulator. */
+static int threads_at_first;
+
+__attribute__((constructor)) static void count_threads_at_first(void)
+{
+    threads_at_first = scenario_count_entries("/proc/self/task");
+}
+
 /* The kernel lists a thread for a moment even after its join. */
 static void await_threads(int most, ramie_time deadline)
 {
@@ -90,7 +98,7 @@ SCENARIO(a_stop_waits_for_an_abandoned_call_and_then_ends_the_threads)
     CHECK_OK(ramie_stop(RAMIE_FOREVER));
     CHECK_EQ(discards, 1);
     /* Sooner than they would retire. ThreadSanitizer has a thread of its own. */
-    await_threads(1 + RAMIE_TSAN, ramie_after(RAMIE_SECOND));
+    await_threads(threads_at_first + RAMIE_TSAN, ramie_after(RAMIE_SECOND));
 }
 
 SCENARIO(idle_threads_retire_and_new_ones_start)
