@@ -5,6 +5,7 @@
 #include <mutex>
 #include <shared_mutex>
 #include <stdexcept>
+#include <threads.h>
 #include <utility>
 #include <vector>
 
@@ -189,4 +190,67 @@ SCENARIO(a_wait_under_a_lock_gets_its_wake)
     scenario_join(scenario_spawn(send_numbers, count));
     scenario_join(receiver);
     ramie_chan_free(numbers);
+}
+
+namespace
+{
+
+ramie_event other_ran;
+
+void *note_turn(void *unused)
+{
+    ramie_event_set(&other_ran);
+    return unused;
+}
+
+// The other fiber is bound to this thread, so it runs only if this one switches.
+template <typename Lock, typename Unlock> void check_counted(Lock lock, Unlock unlock)
+{
+    ramie_spawn_options bound = {};
+    bound.stay_on_thread = true;
+    ramie_fiber *other;
+    ramie_event_reset(&other_ran);
+    CHECK_OK(lock());
+    CHECK_OK(ramie_spawn_with(&other, note_turn, nullptr, &bound));
+    CHECK_OK(usleep(100));
+    CHECK(!ramie_event_is_set(&other_ran));
+    unlock();
+    while (!ramie_event_is_set(&other_ran))
+        CHECK_OK(usleep(100));
+    scenario_join(other);
+}
+
+void *take_each_kind_of_lock(void *unused)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
+    static pthread_spinlock_t spin;
+    static mtx_t c11;
+    static const timespec never = {INT32_MAX, 0};
+    CHECK_OK(pthread_spin_init(&spin, PTHREAD_PROCESS_PRIVATE) || mtx_init(&c11, mtx_timed));
+    check_counted([] { return pthread_mutex_timedlock(&mutex, &never); },
+                  [] { pthread_mutex_unlock(&mutex); });
+    for (int (*lock)() :
+         {+[] { return pthread_rwlock_tryrdlock(&rwlock); },
+          +[] { return pthread_rwlock_trywrlock(&rwlock); },
+          +[] { return pthread_rwlock_timedrdlock(&rwlock, &never); },
+          +[] { return pthread_rwlock_timedwrlock(&rwlock, &never); },
+          +[] { return pthread_rwlock_clockrdlock(&rwlock, CLOCK_MONOTONIC, &never); },
+          +[] { return pthread_rwlock_clockwrlock(&rwlock, CLOCK_MONOTONIC, &never); }})
+        check_counted(lock, [] { pthread_rwlock_unlock(&rwlock); });
+    for (auto *lock : {pthread_spin_lock, pthread_spin_trylock})
+        check_counted([lock] { return lock(&spin); }, [] { pthread_spin_unlock(&spin); });
+    for (int (*lock)() : {+[] { return mtx_lock(&c11); }, +[] { return mtx_trylock(&c11); },
+                          +[] { return mtx_timedlock(&c11, &never); }})
+        check_counted(lock, [] { mtx_unlock(&c11); });
+    for (int (*lock)() : {+[] { return flockfile(stdin), 0; }, +[] { return ftrylockfile(stdin); }})
+        check_counted(lock, [] { funlockfile(stdin); });
+    return unused;
+}
+
+} // namespace
+
+SCENARIO(every_way_to_take_a_lock_is_counted)
+{
+    run_fibers(1, take_each_kind_of_lock);
 }
