@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define KEPT __attribute__((noinline))
@@ -57,7 +58,8 @@ static KEPT void *receive(void *unused)
 static KEPT void *take(void *unused)
 {
     int64_t id;
-    ramie_space_take(space, RAMIE_TUPLE("jo\"b\n", 7, &id, RAMIE_ANY), RAMIE_FOREVER);
+    ramie_space_take(space, RAMIE_TUPLE("jo\"b\n", 7, 2.5, ramie_boolean(true), &id, RAMIE_ANY),
+                     RAMIE_FOREVER);
     return sink = unused;
 }
 
@@ -242,6 +244,38 @@ SCENARIO(work_twice_and_count)
         CHECK_OK(ramie_stop(RAMIE_FOREVER));
     }
     CHECK_OK(ramie_counters_print(stdout));
+}
+
+static int poll_once(ramie_future *future, ramie_waker *waker)
+{
+    (void)future, (void)waker;
+    return 0;
+}
+
+static void *yield_often(void *unused)
+{
+    for (int i = 0; i < 5000; i++)
+        ramie_yield();
+    return unused;
+}
+
+/* More than a buffer holds, from a bound fiber; a task; and a child that wants the same file. */
+SCENARIO(trace_much_and_fork)
+{
+    ramie_future future = {.poll = poll_once};
+    ramie_fiber *fiber;
+    CHECK_OK(ramie_task_spawn(NULL, &future));
+    CHECK_OK(ramie_spawn_with(&fiber, yield_often, NULL,
+                              &(ramie_spawn_options){.name = "yielder", .stay_on_thread = true}));
+    scenario_join(fiber);
+    pid_t child = fork();
+    if (!child) {
+        scenario_join(spawn_named("child's", yield_often, NULL));
+        _exit(0);
+    }
+    int status;
+    CHECK(waitpid(child, &status, 0) == child && !status);
+    CHECK_OK(ramie_stop(RAMIE_FOREVER));
 }
 
 static KEPT void *count_frames(void *unused)

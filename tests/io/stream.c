@@ -210,3 +210,16 @@ Test(stream, a_handle_passes_to_a_fiber_as_its_argument)
     cr_assert_eq(ramie_join(greeter, NULL, RAMIE_FOREVER), 0);
     expect_line("hello");
 }
+
+Test(stream, a_plain_read_takes_the_buffer_first_and_a_large_one_skips_it)
+{
+    static char bytes[1 << 20];
+    arrive("line\nrest");
+    expect_line("line");
+    cr_assert_eq(ramie_stream_read(&stream, bytes, 3, RAMIE_NOWAIT), 3);
+    cr_assert_eq(ramie_stream_read(&stream, bytes + 3, 100, RAMIE_NOWAIT), 1);
+    arrive(" more");
+    cr_assert_eq(ramie_stream_read(&stream, bytes + 4, sizeof bytes - 4, RAMIE_NOWAIT), 5);
+    cr_assert_str_eq(bytes, "rest more");
+    cr_assert_eq(ramie_stream_buffered(&stream), 0);
+}

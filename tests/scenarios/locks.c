@@ -301,3 +301,24 @@ SCENARIO(callers_of_once_wait_for_the_first)
     guarded = 0;
     run_beside_fibers(initialize, 20);
 }
+
+static void *write_though_cancelled(void *lock)
+{
+    ramie_cancel(ramie_current());
+    ramie_rwlock_write_lock(lock);
+    CHECK_EQ(ramie_rwlock_read_lock_until(lock, RAMIE_NOWAIT), -ETIMEDOUT);
+    ramie_rwlock_write_unlock(lock);
+    CHECK(ramie_cancelled());
+    return NULL;
+}
+
+SCENARIO(a_write_lock_with_no_deadline_waits_for_readers_and_ignores_cancellation)
+{
+    ramie_rwlock lock = {0};
+    ramie_rwlock_read_lock(&lock);
+    ramie_fiber *writer = scenario_spawn(write_though_cancelled, &lock);
+    scenario_await_parked(writer);
+    CHECK_EQ(ramie_join(writer, NULL, RAMIE_NOWAIT), -ETIMEDOUT);
+    ramie_rwlock_read_unlock(&lock);
+    scenario_join(writer);
+}

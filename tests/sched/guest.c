@@ -90,6 +90,32 @@ SCENARIO(hosts_handler_still_gets_its_faults)
     CHECK_EQ(*page, 7);
 }
 
+static void unprotect_with_details(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    if (info->si_addr == page)
+        unprotect(number);
+}
+
+SCENARIO(hosts_handler_still_gets_the_details)
+{
+    struct sigaction action = {.sa_sigaction = unprotect_with_details, .sa_flags = SA_SIGINFO};
+    CHECK_OK(sigaction(SIGSEGV, &action, NULL));
+    wild_pointer();
+    CHECK_EQ(*page, 7);
+}
+
+SCENARIO(a_sent_sigsegv)
+{
+    scenario_join(scenario_spawn(touch_page, (page = malloc(1))));
+    raise(SIGSEGV);
+}
+
+SCENARIO(a_shield_that_never_began)
+{
+    ramie_shield_end();
+}
+
 static atomic_long started, finished;
 
 static void *park(void *unused)

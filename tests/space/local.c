@@ -265,3 +265,18 @@ Test(local, finished_terms_are_freed_whatever_their_ids)
     cr_assert_lt(unfreed, 500);
     ramie_space_free(alone);
 }
+
+Test(local, an_index_of_many_tuples_finds_each)
+{
+    const int64_t count = 200000;
+    int64_t wrong = 0, twice;
+    for (int64_t id = 0; id < count; id++)
+        wrong += ramie_space_write(space, RAMIE_TUPLE("result", id, 2 * id), RAMIE_NOWAIT) != 0;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t id = i * 7919 % count;
+        wrong += ramie_space_take(space, RAMIE_TUPLE("result", id, &twice), RAMIE_NOWAIT) ||
+                 twice != 2 * id;
+    }
+    cr_assert_eq(wrong, 0);
+    cr_assert_eq(ramie_space_count(space, RAMIE_ANY), 0);
+}
