@@ -105,6 +105,9 @@ RAMIE_INLINE ramie_fiber *ramie_fiber_of(ramie_waiter *waiter)
 /* Makes the record of the calling plain thread. It cannot fail. */
 RAMIE_COLD ramie_fiber *ramie_thread_adopt(void);
 
+/* Takes back a record that was lent when memory had run out. False if it is not one. */
+bool ramie_thread_return_standby(ramie_fiber *record);
+
 /* Calls `visit` with the record and id of each plain thread that has one. None ends meanwhile, so
  * `visit` must be quick. */
 void ramie_threads_visit(void (*visit)(const ramie_fiber *record, pid_t id, void *context),

@@ -74,8 +74,28 @@ const ramie_target ramie_target_thread = {.wake = wake,
                                           .yield = ramie_thread_yield,
                                           .destroy = ramie_fiber_destroy};
 
-/* For a thread that finds no memory, since a lock must still be able to wait. */
+/* For threads that find no memory, since a lock must still be able to wait. A record is for life,
+ * so the first few get one that is as good as any. The last resort cannot be retained. */
+static alignas(RAMIE_CACHE_LINE) ramie_fiber standby[32];
+static _Atomic bool standby_taken[RAMIE_COUNT_OF(standby)];
 static _Thread_local ramie_fiber reserve;
+
+static ramie_fiber *take_standby(void)
+{
+    /* Acquire: pairs with ramie_thread_return_standby(). */
+    for (size_t i = 0; i < RAMIE_COUNT_OF(standby); i++)
+        if (!ramie_exchange(&standby_taken[i], true, acquire))
+            return &standby[i];
+    return NULL;
+}
+
+bool ramie_thread_return_standby(ramie_fiber *record)
+{
+    size_t index = ((uintptr_t)record - (uintptr_t)standby) / sizeof *record;
+    if (index < RAMIE_COUNT_OF(standby))
+        ramie_store(&standby_taken[index], false, release);
+    return index < RAMIE_COUNT_OF(standby);
+}
 
 static pthread_key_t exit_key;
 
@@ -144,6 +164,8 @@ ramie_fiber *ramie_thread_adopt(void)
     ramie_thread *thread = ramie_this_thread();
     ramie_thread_prepare(thread);
     ramie_fiber *allocated = ramie_alloc_lines(sizeof *allocated);
+    if (!allocated)
+        allocated = take_standby();
     ramie_fiber *self = allocated ? allocated : &reserve;
     *self =
         (ramie_fiber){.waiter = {.target = &ramie_target_thread, .references = allocated != NULL},

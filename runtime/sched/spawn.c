@@ -177,6 +177,8 @@ void ramie_fiber_destroy(ramie_waiter *waiter)
 {
     ramie_fiber *fiber = ramie_fiber_of(waiter);
     ramie_free(fiber->extra, sizeof *fiber->extra);
+    if (ramie_thread_return_standby(fiber))
+        return;
     ramie_worker *worker = ramie_this_thread()->worker;
     if (worker)
         ramie_cache_give(&worker->fibers, clean(fiber), sizeof *fiber);
