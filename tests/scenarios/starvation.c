@@ -257,6 +257,10 @@ static atomic_bool on_a_spare;
 
 static void *compute_until_a_spare_runs(void *unused)
 {
+    /* A worker that is slow to get a CPU looks stuck, so this may itself have started on a spare.
+     */
+    while (ramie_worker_index() != 0)
+        CHECK_OK(ramie_sleep(RAMIE_MILLISECOND));
     hogs_started++;
     while (!on_a_spare)
         scenario_spin(1000);
