@@ -295,7 +295,8 @@ void explore(const model *to_explore)
     schedule =
         mmap(NULL, sizeof *schedule, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     CHECK(schedule != MAP_FAILED);
-    const char *more = getenv("RAMIE_PREEMPTIONS");
+    /* With three threads, one more can take hours. */
+    const char *more = subject->threads[2] ? NULL : getenv("RAMIE_PREEMPTIONS");
     schedule->bound = subject->preemptions + (more ? (unsigned)strtoul(more, NULL, 10) : 0);
     long ordered = 0, random = scenario_size(100);
     do

@@ -18,7 +18,7 @@ typedef struct model {
     void (*set_up)(void);
     void (*threads[MODEL_THREADS])(void);
     void (*check)(void);  /* once all have returned; optional */
-    unsigned preemptions; /* RAMIE_PREEMPTIONS adds to it */
+    unsigned preemptions; /* with two threads, RAMIE_PREEMPTIONS adds to it */
 } model;
 
 void explore(const model *to_explore);
