@@ -50,10 +50,20 @@ static bool is_waiting(const ramie_fiber *copy)
     return copy->wait && copy->waiter.word & RAMIE_WAIT_OPEN;
 }
 
+/* A record that is used again may count its tickets from the start, so the wait is read again too.
+ */
 bool ramie_sighting_holds(const ramie_sighting *sighting)
 {
+    ramie_fiber copy;
+    if (!ramie_peek(&copy, sighting->address) || !is_waiting(&copy) ||
+        copy.waiter.word != sighting->ticket)
+        return false;
+    ramie_sighting again = {0};
+    ramie_describe_wait(&again, copy.wait);
+    free(again.awaited);
     uintptr_t word;
-    return ramie_peek_member(&word, sighting->address, waiter.word) && word == sighting->ticket;
+    return again.since == sighting->since && again.blocker == sighting->blocker &&
+           ramie_peek_member(&word, sighting->address, waiter.word) && word == sighting->ticket;
 }
 
 static void note_wait(ramie_sighting *sighting, const ramie_fiber *copy)
