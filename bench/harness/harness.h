@@ -70,6 +70,13 @@ static inline int64_t bench_memory(void)
     return kibibytes * 1024;
 }
 
+/* False if BENCH_ONLY names another metric, as it may for a profile. */
+static inline bool bench_wanted(const char *metric)
+{
+    const char *only = getenv("BENCH_ONLY");
+    return !only || strcmp(only, metric) == 0;
+}
+
 static inline void bench_report(const char *metric, double value)
 {
     printf("%s %.3f\n", metric, value);

@@ -171,8 +171,8 @@ def _apply(workload: Workload, key: str, value: str) -> None:
         case "driver":
             workload.driver = BENCH / "drivers" / value
         case "metric":
-            name, _, unit = value.partition(" ")
-            workload.metrics.append(Metric(name, unit))
+            names, _, unit = value.partition(" ")
+            workload.metrics += [Metric(name, unit) for name in names.split(",")]
         case "target" | "scaling" if not workload.metrics:
             raise ValueError("it belongs below a 'metric:'")
         case "target":
