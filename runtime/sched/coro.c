@@ -6,6 +6,7 @@
  * a switch, so that the switch can be its tail call. */
 #include "sched/overflow.h"
 #include "sched/stock.h"
+#include "sys/pool.h"
 
 #include <ramie/coro.h>
 
@@ -126,13 +127,13 @@ int ramie_coro_new_sized(ramie_coro **coro, void *(*fn)(void *), size_t stack_si
 {
     if (!fn || stack_size > RAMIE_MAX_STACK_SIZE)
         return -EINVAL;
-    ramie_coro *made = ramie_alloc_lines(sizeof *made);
+    ramie_coro *made = ramie_pool_alloc_lines(sizeof *made);
     if (!made)
         return -ENOMEM;
     uint8_t order = stack_size ? ramie_stack_order(stack_size) : RAMIE_DEFAULT_STACK_ORDER;
     ramie_stack *stack = ramie_stock_take(ramie_this_thread()->worker, order);
     if (!stack) {
-        ramie_free_lines(made, sizeof *made);
+        ramie_pool_free_lines(made, sizeof *made);
         return -ENOMEM;
     }
     *made = (ramie_coro){.nested.stack = stack, .fn = fn, .attentive = true};
@@ -233,7 +234,7 @@ int ramie_coro_free(ramie_coro *coro)
         return -EBUSY;
     }
     ramie_stock_return(ramie_this_thread()->worker, coro->nested.stack);
-    ramie_free_lines(coro, sizeof *coro);
+    ramie_pool_free_lines(coro, sizeof *coro);
     return 0;
 }
 

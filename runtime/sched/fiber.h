@@ -138,6 +138,8 @@ void ramie_fiber_discard(ramie_fiber *fiber);
 
 /* The fiber's extra fields, zeroed at first; NULL when memory runs out. */
 ramie_fiber_extra *ramie_fiber_extend(ramie_fiber *fiber);
+/* Frees them, if it has any. */
+void ramie_fiber_retract(ramie_fiber *fiber);
 
 /* Keeps the calling fiber on its thread until it unbinds. Returns false, and needs no unbinding, if
  * it cannot move anyway. */

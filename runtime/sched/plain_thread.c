@@ -145,7 +145,7 @@ static void thread_exits(void *record)
     ramie_spin_unlock(&roll_lock);
     own.record = NULL;
     if (self == &reserve)
-        ramie_free(self->extra, sizeof *self->extra);
+        ramie_fiber_retract(self);
     else
         ramie_fiber_unreference(self);
 }

@@ -4,15 +4,14 @@
 #include "sched/join.h"
 #include "sched/runtime.h"
 #include "sched/wait.h"
+#include "sys/pool.h"
 
 #include <string.h>
 
 /* Makes a record as an ordinary fiber leaves it, which is how the workers' caches hold them. */
 static ramie_fiber *clean(ramie_fiber *fiber)
 {
-    /* In halves: compilers clear the whole with a slow string instruction. */
-    memset(fiber, 0, RAMIE_CACHE_LINE);
-    memset((char *)fiber + RAMIE_CACHE_LINE, 0, sizeof *fiber - RAMIE_CACHE_LINE);
+    ramie_clear(fiber, sizeof *fiber);
     ramie_waiter_init(&fiber->waiter, &ramie_target_fiber);
     return fiber;
 }
@@ -28,9 +27,19 @@ RAMIE_INLINE void initialize(ramie_fiber *fiber, void *(*fn)(void *), void *arg,
 
 ramie_fiber_extra *ramie_fiber_extend(ramie_fiber *fiber)
 {
-    if (!fiber->extra)
-        fiber->extra = ramie_alloc_zeroed(sizeof *fiber->extra);
-    return fiber->extra;
+    if (fiber->extra)
+        return fiber->extra;
+    ramie_fiber_extra *extra = ramie_pool_alloc(sizeof *extra);
+    if (extra)
+        ramie_clear(extra, sizeof *extra);
+    return fiber->extra = extra;
+}
+
+void ramie_fiber_retract(ramie_fiber *fiber)
+{
+    if (fiber->extra)
+        ramie_pool_free(fiber->extra, sizeof *fiber->extra);
+    fiber->extra = NULL;
 }
 
 static ramie_fiber *make(ramie_worker *worker, void *(*fn)(void *), void *arg, size_t stack_size)
@@ -176,7 +185,7 @@ int ramie_spawn(ramie_fiber **handle, void *(*fn)(void *), void *arg)
 void ramie_fiber_destroy(ramie_waiter *waiter)
 {
     ramie_fiber *fiber = ramie_fiber_of(waiter);
-    ramie_free(fiber->extra, sizeof *fiber->extra);
+    ramie_fiber_retract(fiber);
     if (ramie_thread_return_standby(fiber))
         return;
     ramie_worker *worker = ramie_this_thread()->worker;

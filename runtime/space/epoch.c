@@ -153,10 +153,6 @@ static void quit(void *participant)
 {
     ramie_participant *self = participant;
     ramie_this_thread()->participant = NULL;
-    for (size_t step = 0; step < RAMIE_POOL_SIZES; step++) {
-        for (void *block; (block = ramie_cache_take(&self->pools[step]));)
-            ramie_pool_free(block, (step + 1) * RAMIE_POOL_STEP);
-    }
     /* Release: pairs with the next thread's claim in find_participant(). */
     ramie_store(&self->in_use, false, release);
 }

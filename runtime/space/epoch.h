@@ -5,8 +5,7 @@
 #pragma once
 
 #include "sys/atomic.h"
-#include "sys/memory.h"
-#include "sys/thread.h"
+#include "sys/pool.h"
 
 /* A steered build has tiny structures, so that a few operations reach every edge of them. */
 #if defined(RAMIE_STEERED) && !defined(RAMIE_FULL_SIZE)
@@ -24,11 +23,7 @@ typedef struct ramie_garbage {
 enum {
     RAMIE_IN_SECTION = 1,
     /* A thread collects once it has retired this many bytes. */
-    RAMIE_COLLECT_AT = 32 << 10,
-    /* Blocks of up to this many steps are kept for the thread's next allocations. */
-    RAMIE_POOL_STEP = 32,
-    RAMIE_POOL_SIZES = 8,
-    RAMIE_POOL_LIMIT = RAMIE_ASAN ? 0 : 1024
+    RAMIE_COLLECT_AT = 32 << 10
 };
 
 /* One for each thread that has used a space. It is never freed, and a later thread reuses it. */
@@ -51,7 +46,6 @@ typedef struct ramie_participant {
         const struct ramie_table *table;
         uint64_t key, epoch;
     } recent; /* see ramie_lane_find() */
-    ramie_cache pools[RAMIE_POOL_SIZES];
 } ramie_participant;
 
 RAMIE_HIDDEN extern struct ramie_epochs {
@@ -102,22 +96,3 @@ RAMIE_INLINE void ramie_retire(ramie_garbage *garbage, size_t bytes,
 /* Destroys what any idle thread has retired, as far as open sections allow. If `patient`, it first
  * waits for those to end. Does nothing within a section. */
 void ramie_epoch_flush(bool patient);
-
-/* ramie_alloc() and ramie_free() for small blocks, which epochs free in bursts. */
-RAMIE_INLINE void *ramie_pool_alloc(size_t size)
-{
-    ramie_participant *self = ramie_this_thread()->participant;
-    size_t step = (size - 1) / RAMIE_POOL_STEP;
-    void *block = self && step < RAMIE_POOL_SIZES ? ramie_cache_take(&self->pools[step]) : NULL;
-    return ramie_likely(block) ? block : ramie_alloc((step + 1) * RAMIE_POOL_STEP);
-}
-
-RAMIE_INLINE void ramie_pool_free(void *block, size_t size)
-{
-    ramie_participant *self = ramie_this_thread()->participant;
-    size_t step = (size - 1) / RAMIE_POOL_STEP;
-    if (self && step < RAMIE_POOL_SIZES && self->pools[step].count != RAMIE_POOL_LIMIT)
-        ramie_cache_give(&self->pools[step], block, size);
-    else
-        ramie_free(block, (step + 1) * RAMIE_POOL_STEP);
-}

@@ -2,6 +2,7 @@
 #include "space/tuple.h"
 
 #include "sched/fiber.h"
+#include "sys/pool.h"
 
 typedef struct evaluation {
     ramie_space *space;
@@ -30,22 +31,24 @@ static void ended(ramie_fiber *fiber, int status)
     (void)status;
     evaluation *self = fiber->extra->supervisor;
     ramie_space_unreference(self->space);
-    ramie_free(self, sizeof *self);
+    ramie_pool_free(self, sizeof *self);
 }
 
 int ramie_space_eval(ramie_space *space, ramie_fiber **fiber, ramie_tuple *(*fn)(void *), void *arg)
 {
     if (!space || !fn)
         return -EINVAL;
-    evaluation *self = ramie_alloc(sizeof *self);
+    evaluation *self = ramie_pool_alloc(sizeof *self);
+    if (!self)
+        return -ENOMEM;
     ramie_fiber *created = NULL;
-    int error = self ? ramie_fiber_create(&created, evaluate, self, NULL) : -ENOMEM;
+    int error = ramie_fiber_create(&created, evaluate, self, NULL);
     if (!error && !ramie_fiber_extend(created)) {
         ramie_fiber_discard(created);
         error = -ENOMEM;
     }
     if (error) {
-        ramie_free(self, sizeof *self);
+        ramie_pool_free(self, sizeof *self);
         return error;
     }
     *self = (evaluation){ramie_space_retain(space), fn, arg};

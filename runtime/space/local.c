@@ -158,7 +158,7 @@ static void forget(ramie_case *c)
 {
     kept_quest *kept = c->data;
     ramie_tuple_free(kept->quest.copy);
-    ramie_free(kept, sizeof *kept);
+    ramie_pool_free(kept, sizeof *kept);
     ramie_space_unreference(&((ramie_engine *)c->object)->space);
 }
 
@@ -174,12 +174,12 @@ static const ramie_case_kind kinds[] = {[RAMIE_TO_READ] = KIND("tuple read"),
 
 static int make_case(ramie_space *space, const ramie_request *request, ramie_case *c)
 {
-    kept_quest *kept = ramie_alloc(sizeof *kept);
+    kept_quest *kept = ramie_pool_alloc(sizeof *kept);
     if (!kept)
         return -ENOMEM;
     kept->request = *request;
     if (begin_quest(&kept->quest, ramie_engine_of(space), &kept->request, true)) {
-        ramie_free(kept, sizeof *kept);
+        ramie_pool_free(kept, sizeof *kept);
         return -ENOMEM;
     }
     kept->request.pattern = ramie_tuple_fields(kept->quest.copy);

@@ -1,16 +1,16 @@
 #include "sync/channel.h"
 
-#include "sys/machine.h"
+#include "sys/pool.h"
 
 int ramie_chan_new(ramie_chan **chan, size_t item_size, size_t capacity)
 {
-    ramie_chan *made = ramie_alloc_lines(sizeof *made);
+    ramie_chan *made = ramie_pool_alloc_lines(sizeof *made);
     if (!made)
         return -ENOMEM;
     *made = (ramie_chan){0};
     int error = ramie_fifo_init(&made->items, item_size, capacity);
     if (error)
-        ramie_free_lines(made, sizeof *made);
+        ramie_pool_free_lines(made, sizeof *made);
     else
         *chan = made;
     return error;
@@ -24,7 +24,7 @@ void ramie_chan_free(ramie_chan *chan)
     if (chan->senders.first || chan->receivers.first)
         ramie_panic("ramie_chan_free: someone is waiting on the channel");
     ramie_fifo_destroy(&chan->items);
-    ramie_free_lines(chan, sizeof *chan);
+    ramie_pool_free_lines(chan, sizeof *chan);
 }
 
 /* These two are called under the lock. They drop it and return the result, or keep it and return

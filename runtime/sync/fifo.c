@@ -1,6 +1,6 @@
 #include "sync/fifo.h"
 
-#include "sys/memory.h"
+#include "sys/pool.h"
 
 #include <ramie/channel.h>
 
@@ -27,7 +27,7 @@ static size_t least(size_t left, size_t right)
 
 static ramie_segment *segment_new(size_t size)
 {
-    ramie_segment *segment = ramie_alloc_lines(sizeof *segment + size);
+    ramie_segment *segment = ramie_pool_alloc_lines(sizeof *segment + size);
     if (segment)
         *segment = (ramie_segment){.size = size};
     return segment;
@@ -36,7 +36,7 @@ static ramie_segment *segment_new(size_t size)
 static void segment_free(ramie_segment *segment)
 {
     if (segment)
-        ramie_free_lines(segment, sizeof *segment + segment->size);
+        ramie_pool_free_lines(segment, sizeof *segment + segment->size);
 }
 
 static ramie_fifo_cursor start_of(ramie_segment *segment)

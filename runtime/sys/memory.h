@@ -3,6 +3,8 @@
 
 #include "sys/base.h"
 
+#include <string.h>
+
 /* Return NULL when memory runs out. `size` is above zero, and is given again to free. */
 RAMIE_SHARED void *ramie_alloc(size_t size) __attribute__((malloc, alloc_size(1)));
 RAMIE_SHARED void *ramie_alloc_zeroed(size_t size) __attribute__((malloc, alloc_size(1)));
@@ -14,8 +16,16 @@ RAMIE_SHARED void ramie_free(void *block, size_t size);
 void *ramie_alloc_lines(size_t size) __attribute__((malloc, alloc_size(1)));
 void ramie_free_lines(void *block, size_t size);
 
-/* One thread's stock of free blocks of one size, from ramie_alloc_lines(). A zeroed one is empty.
- */
+/* memset() to zero, for a constant size of a few lines: compilers would clear the whole with a slow
+ * string instruction. */
+RAMIE_INLINE void ramie_clear(void *block, size_t size)
+{
+#pragma GCC unroll 8
+    for (size_t at = 0; at < size; at += RAMIE_CACHE_LINE)
+        memset((char *)block + at, 0, size - at < RAMIE_CACHE_LINE ? size - at : RAMIE_CACHE_LINE);
+}
+
+/* One thread's stock of free blocks of one size. A zeroed one is empty. */
 typedef struct ramie_cache {
     struct ramie_cached {
         struct ramie_cached *next;
@@ -39,16 +49,21 @@ RAMIE_INLINE void *ramie_cache_take(ramie_cache *cache)
     return block;
 }
 
-RAMIE_INLINE void ramie_cache_give(ramie_cache *cache, void *block, size_t size)
+RAMIE_INLINE void ramie_cache_push(ramie_cache *cache, void *block)
 {
-    if (ramie_unlikely(cache->count == RAMIE_CACHE_LIMIT)) {
-        ramie_free_lines(block, size);
-        return;
-    }
     struct ramie_cached *cached = block;
     cached->next = cache->top;
     cache->top = cached;
     cache->count++;
+}
+
+/* These two are for blocks from ramie_alloc_lines(). */
+RAMIE_INLINE void ramie_cache_give(ramie_cache *cache, void *block, size_t size)
+{
+    if (ramie_unlikely(cache->count == RAMIE_CACHE_LIMIT))
+        ramie_free_lines(block, size);
+    else
+        ramie_cache_push(cache, block);
 }
 
 void ramie_cache_clear(ramie_cache *cache, size_t size);

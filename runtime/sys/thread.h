@@ -17,9 +17,11 @@ typedef struct ramie_thread {
     /* State that libc and C++ keep by thread, and that a switch carries along with the fiber. */
     int *errno_at;
     ramie_exceptions *exceptions;
+    struct ramie_pools *pools; /* see pool.h */
     uint64_t random;
     struct ramie_participant *participant; /* in the tuple spaces' epochs, or NULL */
     bool has_resumed;                      /* a coroutine, and so is watched for overflows */
+    bool pools_closed;                     /* it is ending */
     /* See ramie_thread_intercept(). */
     void (*intercept)(struct ramie_thread *thread);
     ramie_exceptions *own_exceptions;

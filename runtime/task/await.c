@@ -3,6 +3,7 @@
  * The future is polled on the waiting side, with an alarm as its waker. A wake only hints to the
  * case that is filed with the alarm, so the wait starts over with another poll. */
 #include "sched/wait.h"
+#include "sys/pool.h"
 #include "task/polling.h"
 #include "task/waker.h"
 
@@ -34,22 +35,22 @@ static void ring(ramie_relay *relay)
 
 static void destroy(ramie_relay *relay)
 {
-    ramie_free(relay, sizeof(alarm_waker));
+    ramie_pool_free(relay, sizeof(alarm_waker));
 }
 
 static alarm_waker *alarm_new(void)
 {
     static const struct ramie_relay_kind kind = {.wake = ring, .destroy = destroy};
-    alarm_waker *self = ramie_alloc(sizeof *self);
+    alarm_waker *self = ramie_pool_alloc(sizeof *self);
     if (self)
-        *self = (alarm_waker){.relay = {.waker.references = 1, .kind = &kind}};
+        *self = (alarm_waker){.relay = {.waker.word = RAMIE_WAKER_REFERENCE, .kind = &kind}};
     return self;
 }
 
 static bool has_rung(alarm_waker *self)
 {
     /* Relaxed: under the lock, which a wake takes after it has set the bit, or else a hint. */
-    return ramie_load(&self->relay.waker.state, relaxed) & RAMIE_WAKER_WOKEN;
+    return ramie_load(&self->relay.waker.word, relaxed) & RAMIE_WAKER_WOKEN;
 }
 
 /* Files the case unless the alarm has rung. */
@@ -134,7 +135,7 @@ static alarm_waker *alarm_of(const ramie_case *c)
 static int attempt(ramie_case *c)
 {
     /* Always woken, so a wake does nothing. Arming polls again. */
-    static ramie_relay deaf = {.waker.state = RAMIE_WAKER_WOKEN};
+    static ramie_relay deaf = {.waker.word = RAMIE_WAKER_WOKEN};
     return ramie_poll_here(c->object, &deaf.waker, true);
 }
 

@@ -3,6 +3,7 @@
  * is a few instructions away, and hands over what took effect. */
 #include "task/claim.h"
 
+#include "sys/pool.h"
 #include "task/polling.h"
 
 typedef struct timing {
@@ -28,7 +29,7 @@ static void wake(ramie_waiter *waiter)
 static void destroy(ramie_waiter *waiter)
 {
     ramie_claim *claim = (ramie_claim *)waiter;
-    ramie_free(claim, size_for(claim->owned, claim->timed));
+    ramie_pool_free(claim, size_for(claim->owned, claim->timed));
 }
 
 ramie_claim *ramie_claim_new(ramie_case *borrowed, uint32_t count, ramie_time deadline)
@@ -36,7 +37,7 @@ ramie_claim *ramie_claim_new(ramie_case *borrowed, uint32_t count, ramie_time de
     static const ramie_target target = {.wake = wake, .destroy = destroy};
     uint32_t owned = borrowed ? 0 : count;
     bool timed = deadline != RAMIE_FOREVER;
-    ramie_claim *claim = ramie_alloc(size_for(owned, timed));
+    ramie_claim *claim = ramie_pool_alloc(size_for(owned, timed));
     if (!claim)
         return NULL;
     /* Field by field: compilers clear a struct of this size with a slow string instruction. */
@@ -79,7 +80,7 @@ static int start(ramie_claim *claim, ramie_waker *waker)
     if (claim->timed && !claim->wait.count && deadline <= ramie_now())
         return -ETIMEDOUT;
     /* Relaxed: arming publishes it. */
-    ramie_store(&claim->bell.listener, ramie_waker_clone(waker), relaxed);
+    ramie_store(&claim->bell.listener, ramie_waker_reference(waker), relaxed);
     int index = ramie_wait_start(&claim->wait, deadline);
     if (index != RAMIE_PENDING) {
         ramie_waker_release(waker);
@@ -126,7 +127,7 @@ int ramie_claim_poll(ramie_claim *claim, ramie_waker *waker)
 static int start_after_miss(ramie_claim *claim, ramie_case *c, ramie_waker *waker)
 {
     /* Relaxed: arming publishes it. */
-    ramie_store(&claim->bell.listener, ramie_waker_clone(waker), relaxed);
+    ramie_store(&claim->bell.listener, ramie_waker_reference(waker), relaxed);
     c->waiter = &claim->waiter;
     ramie_waiter_open(&claim->waiter, 0);
     if (ramie_likely(!c->kind->arm(c))) {

@@ -7,10 +7,9 @@
  *
  * Invariant: the side that is last to let go frees it. Every write of the word releases what its
  * side has done, and every read acquires. */
-#include "sys/memory.h"
+#include "sys/pool.h"
 #include "sys/spinlock.h"
-
-#include <ramie/future.h>
+#include "task/waker.h"
 
 enum {
     FILLING = 1,
@@ -53,7 +52,7 @@ int ramie_promise_new(ramie_promise **made)
 {
     if (!made)
         return -EINVAL;
-    ramie_promise *promise = ramie_alloc(sizeof *promise);
+    ramie_promise *promise = ramie_pool_alloc(sizeof *promise);
     if (!promise)
         return -ENOMEM;
     *promise = (ramie_promise){.future.poll = poll_promise};
@@ -78,7 +77,7 @@ void ramie_promise_free(ramie_promise *promise)
     ramie_future_poll(&promise->future, NULL);
     uintptr_t word = ramie_load(&promise->word, acquire);
     if (word != DROPPED || !ramie_cas(&promise->word, &word, FREED, acq_rel))
-        ramie_free(promise, sizeof *promise);
+        ramie_pool_free(promise, sizeof *promise);
 }
 
 int ramie_promise_complete(ramie_promise *promise, int result, void *value)
@@ -92,14 +91,13 @@ int ramie_promise_complete(ramie_promise *promise, int result, void *value)
            !ramie_cas(&promise->word, &word, word == DROPPED ? REFUSED : FILLING, acq_rel))
         continue;
     if (word == FREED)
-        ramie_free(promise, sizeof *promise);
+        ramie_pool_free(promise, sizeof *promise);
     if (!is_open(word))
         return word == DROPPED || word == FREED ? -EPIPE : -EALREADY;
 
     promise->future.result = result;
     promise->value = value;
     ramie_store(&promise->word, FILLED, release);
-    ramie_waker_wake((ramie_waker *)word);
-    ramie_waker_release((ramie_waker *)word);
+    ramie_waker_spend((ramie_waker *)word);
     return 0;
 }

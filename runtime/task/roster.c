@@ -47,7 +47,7 @@ ramie_roster *ramie_roster_new(size_t count)
     *roster = (ramie_roster){.alive = count, .count = count};
     while (count--) {
         roster->members[count] = (member){
-            .relay = {.waker = {.state = RAMIE_WAKER_WOKEN, .references = 1}, .kind = &kind},
+            .relay = {.waker.word = RAMIE_WAKER_WOKEN | RAMIE_WAKER_REFERENCE, .kind = &kind},
             .link.next = roster->due,
             .roster = roster,
         };

@@ -1,13 +1,14 @@
 /* Tasks.
  *
  *   idle      -> SCHEDULED          a wake or a cancel, which queues the job
- *   SCHEDULED -> SCHEDULED | WOKEN  a wake during the poll; the worker queues the job again
+ *   SCHEDULED -> SCHEDULED | WOKEN  another wake; if the poll has begun, the job is queued again
  *   SCHEDULED -> idle               the worker, after a pending poll with no such wake
  *
  * Invariant: whoever sets SCHEDULED queues the job once. A task that has ended stays SCHEDULED, so
  * late wakes do nothing. Until then it holds a reference to itself, and the runtime. */
 #include "sched/runtime.h"
 #include "sched/wait.h"
+#include "sys/pool.h"
 #include "task/polling.h"
 #include "task/waker.h"
 
@@ -17,7 +18,9 @@
 
 enum {
     SCHEDULED = RAMIE_WAKER_OWN,
-    CANCELLED = RAMIE_WAKER_OWN << 1
+    CANCELLED = RAMIE_WAKER_OWN << 1,
+    ENDED = RAMIE_WAKER_OWN << 2,
+    AWAITED = RAMIE_WAKER_OWN << 3 /* it has had a joiner, so ENDED is set only under the lock */
 };
 
 struct ramie_task {
@@ -27,18 +30,16 @@ struct ramie_task {
         ramie_future *future;
         int result; /* once it has ended */
     };
-    _Atomic(ramie_case *) joiner; /* or ENDED */
-    ramie_spinlock lock;          /* for writing `joiner` */
+    ramie_case *joiner;
+    ramie_spinlock lock; /* protects `joiner` */
     uint32_t copy_size;
     alignas(max_align_t) char copy[];
 };
 
-#define ENDED ((ramie_case *)1)
-
 void ramie_task_destroy(ramie_waker *waker)
 {
     ramie_task *task = (ramie_task *)waker;
-    ramie_free(task, sizeof *task + task->copy_size);
+    ramie_pool_free(task, sizeof *task + task->copy_size);
 }
 
 RAMIE_INLINE void let_go(ramie_task *task)
@@ -47,52 +48,82 @@ RAMIE_INLINE void let_go(ramie_task *task)
         ramie_task_destroy(&task->waker);
 }
 
-static void schedule(ramie_task *task, uint32_t reason)
+RAMIE_INLINE void schedule(ramie_task *task, uint64_t reason, uint64_t spent)
 {
-    /* Release: pairs with ramie_waker_rearm(). Acquire: pairs with the worker's going idle. */
-    if (!(ramie_fetch_or(&task->waker.state, SCHEDULED | reason, acq_rel) & SCHEDULED))
+    uint64_t word = ramie_load(&task->waker.word, relaxed), after;
+    /* Release: pairs with ramie_waker_rearm(). Acquire: pairs with the worker's going idle. Both:
+     * as in ramie_waker_unreference(). */
+    do
+        after = (word | reason | (word & SCHEDULED ? RAMIE_WAKER_WOKEN : SCHEDULED)) - spent;
+    while (!ramie_cas(&task->waker.word, &word, after, acq_rel));
+    if (!(word & SCHEDULED))
         ramie_job_wake(&task->job);
+    else if (!ramie_waker_references(after))
+        ramie_task_destroy(&task->waker);
 }
 
-void ramie_task_wake(ramie_waker *waker)
+void ramie_task_wake(ramie_waker *waker, uint64_t spent)
 {
-    schedule((ramie_task *)waker, RAMIE_WAKER_WOKEN);
+    schedule((ramie_task *)waker, 0, spent);
 }
 
 void ramie_task_cancel(ramie_task *task)
 {
     if (task)
-        schedule(task, RAMIE_WAKER_WOKEN | CANCELLED);
+        schedule(task, CANCELLED, 0);
 }
 
-static void end(ramie_task *task, int result)
+static __attribute__((noinline)) void end_awaited(ramie_task *task)
 {
-    task->result = result;
     ramie_spin_lock(&task->lock);
-    ramie_case *joiner = ramie_load(&task->joiner, relaxed);
+    ramie_case *joiner = task->joiner;
     bool claimed = joiner && ramie_waiter_claim(joiner->waiter, RAMIE_CLAIMED);
     /* Release: publishes the result to attempt(). */
-    ramie_store(&task->joiner, ENDED, release);
+    ramie_fetch_or(&task->waker.word, ENDED, release);
     ramie_spin_unlock(&task->lock);
 
     let_go(task);
     if (claimed)
         ramie_case_complete(joiner, 0);
+}
+
+static void end(ramie_task *task, int result)
+{
+    task->result = result;
+    /* Release: publishes the result to attempt(). Both: as in ramie_waker_unreference(). */
+    uint64_t word = ramie_load(&task->waker.word, acquire);
+    while (ramie_waker_references(word) > 1 && !(word & AWAITED) &&
+           !ramie_cas(&task->waker.word, &word, (word | ENDED) - RAMIE_WAKER_REFERENCE, acq_rel))
+        continue;
+    if (ramie_waker_references(word) == 1)
+        ramie_task_destroy(&task->waker);
+    else if (word & AWAITED)
+        end_awaited(task);
     ramie_runtime_drop(ramie_this_thread()->worker);
+}
+
+/* False if there has been a wake since the poll began. */
+static bool go_idle(ramie_task *task)
+{
+    uint64_t word = ramie_load(&task->waker.word, relaxed);
+    /* Release: hands the future to whoever schedules it next. */
+    while (!(word & RAMIE_WAKER_WOKEN) &&
+           !ramie_cas(&task->waker.word, &word, word & ~(uint64_t)SCHEDULED, release))
+        continue;
+    return !(word & RAMIE_WAKER_WOKEN);
 }
 
 static void run(ramie_job *job)
 {
     ramie_task *task = ramie_container_of(job, ramie_task, job);
-    uint32_t state = ramie_load(&task->waker.state, relaxed);
-    if (state & RAMIE_WAKER_WOKEN)
-        state = ramie_waker_rearm(&task->waker) & ~(uint32_t)RAMIE_WAKER_WOKEN;
-
-    int result = ramie_future_advance(task->future, state & CANCELLED ? NULL : &task->waker);
+    if (ramie_load(&task->waker.word, relaxed) & RAMIE_WAKER_WOKEN)
+        ramie_waker_rearm(&task->waker);
+    /* Acquire: pairs with a cancellation that has come since. */
+    bool cancelled = ramie_load(&task->waker.word, acquire) & CANCELLED;
+    int result = ramie_future_advance(task->future, cancelled ? NULL : &task->waker);
     if (result != RAMIE_PENDING)
         end(task, result);
-    /* Release: hands the future to whoever schedules it next. */
-    else if (!ramie_cas(&task->waker.state, &state, state & ~(uint32_t)SCHEDULED, release))
+    else if (!go_idle(task))
         ramie_job_defer(job);
 }
 
@@ -100,16 +131,16 @@ RAMIE_INLINE int spawn(ramie_task **handle, ramie_future *borrowed, const ramie_
                        size_t copy_size)
 {
     ramie_worker *worker = ramie_this_thread()->worker;
-    ramie_task *task = ramie_alloc(sizeof *task + copy_size);
+    ramie_task *task = ramie_pool_alloc(sizeof *task + copy_size);
     if (!task)
         return -ENOMEM;
     int status = ramie_runtime_hold(worker);
     if (status < 0) {
-        ramie_free(task, sizeof *task + copy_size);
+        ramie_pool_free(task, sizeof *task + copy_size);
         return status;
     }
     *task = (ramie_task){
-        .waker = {.state = RAMIE_WAKER_IS_TASK | SCHEDULED, .references = handle ? 2 : 1},
+        .waker.word = RAMIE_WAKER_IS_TASK | SCHEDULED | (handle ? 2 : 1) * RAMIE_WAKER_REFERENCE,
         .job.run = run,
         .future = copied ? memcpy(task->copy, copied, copy_size) : borrowed,
         .copy_size = (uint32_t)copy_size,
@@ -154,7 +185,7 @@ static inline int attempt(ramie_case *c)
     ramie_task *task = c->object;
     if (!task)
         return -EINVAL;
-    return ramie_load(&task->joiner, acquire) == ENDED ? collect(c) : RAMIE_PENDING;
+    return ramie_load(&task->waker.word, acquire) & ENDED ? collect(c) : RAMIE_PENDING;
 }
 
 static int arm(ramie_case *c)
@@ -162,12 +193,13 @@ static int arm(ramie_case *c)
     ramie_task *task = c->object;
     int status = 0;
     ramie_spin_lock(&task->lock);
-    ramie_case *joiner = ramie_load(&task->joiner, relaxed);
-    if (!joiner)
-        ramie_store(&task->joiner, c, relaxed);
-    else if (joiner == ENDED)
+    /* Relaxed: an end that sees the flag takes the lock, and an attempt follows one that did not.
+     */
+    if (ramie_fetch_or(&task->waker.word, AWAITED, relaxed) & ENDED)
         status = RAMIE_PENDING;
-    else if (joiner->waiter != c->waiter)
+    else if (!task->joiner)
+        task->joiner = c;
+    else if (task->joiner->waiter != c->waiter)
         status = -EINVAL;
     ramie_spin_unlock(&task->lock);
     return status;
@@ -177,8 +209,8 @@ static void disarm(ramie_case *c)
 {
     ramie_task *task = c->object;
     ramie_spin_lock(&task->lock);
-    if (ramie_load(&task->joiner, relaxed) == c)
-        ramie_store(&task->joiner, NULL, relaxed);
+    if (task->joiner == c)
+        task->joiner = NULL;
     ramie_spin_unlock(&task->lock);
 }
 

@@ -2,16 +2,12 @@
 
 static bool is_task(ramie_waker *waker)
 {
-    return ramie_load(&waker->state, relaxed) & RAMIE_WAKER_IS_TASK;
+    return ramie_load(&waker->word, relaxed) & RAMIE_WAKER_IS_TASK;
 }
 
 ramie_waker *ramie_waker_clone(ramie_waker *waker)
 {
-    /* Relaxed: the caller's own reference keeps it alive. */
-    if (waker && ramie_load(&waker->references, relaxed) &&
-        ramie_fetch_add(&waker->references, 1, relaxed) > INT32_MAX)
-        ramie_panic("a waker has too many clones");
-    return waker;
+    return waker ? ramie_waker_reference(waker) : NULL;
 }
 
 void ramie_waker_wake(ramie_waker *waker)
@@ -19,12 +15,12 @@ void ramie_waker_wake(ramie_waker *waker)
     if (!waker)
         return;
     if (is_task(waker)) {
-        ramie_task_wake(waker);
+        ramie_task_wake(waker, 0);
         return;
     }
     /* Release: pairs with ramie_waker_rearm(). Acquire: what that poller did comes first. */
     ramie_relay *relay = (ramie_relay *)waker;
-    if (!(ramie_fetch_or(&waker->state, RAMIE_WAKER_WOKEN, acq_rel) & RAMIE_WAKER_WOKEN))
+    if (!(ramie_fetch_or(&waker->word, RAMIE_WAKER_WOKEN, acq_rel) & RAMIE_WAKER_WOKEN))
         relay->kind->wake(relay);
 }
 
@@ -38,15 +34,23 @@ void ramie_waker_release(ramie_waker *waker)
         ((ramie_relay *)waker)->kind->destroy((ramie_relay *)waker);
 }
 
+void ramie_waker_spend(ramie_waker *waker)
+{
+    if (waker && is_task(waker)) {
+        ramie_task_wake(waker, RAMIE_WAKER_REFERENCE);
+        return;
+    }
+    ramie_waker_wake(waker);
+    ramie_waker_release(waker);
+}
+
 /* On a bell, each write releases the waker or the news that it stores, and each read acquires. */
 
 void ramie_bell_ring(ramie_bell *bell)
 {
     ramie_waker *listener = ramie_exchange(&bell->listener, RAMIE_RUNG, acq_rel);
-    if (listener != RAMIE_RUNG) {
-        ramie_waker_wake(listener);
-        ramie_waker_release(listener);
-    }
+    if (listener != RAMIE_RUNG)
+        ramie_waker_spend(listener);
 }
 
 bool ramie_bell_listen(ramie_bell *bell, ramie_waker *waker)

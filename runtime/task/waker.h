@@ -8,15 +8,18 @@
 
 #include <ramie/future.h>
 
+/* The upper half counts references, and is zero in a static one. With the flags in the same word, a
+ * wake and the release that follows it are one atomic operation. */
 struct ramie_waker {
-    _Atomic uint32_t state;
-    _Atomic uint32_t references; /* zero: it is static */
+    _Atomic uint64_t word;
 };
+
+#define RAMIE_WAKER_REFERENCE (UINT64_C(1) << 32)
 
 enum {
     RAMIE_WAKER_IS_TASK = 1, /* never changes */
     RAMIE_WAKER_WOKEN = 2,   /* since its latest poll began */
-    RAMIE_WAKER_OWN = 4,     /* this bit and those above are its kind's */
+    RAMIE_WAKER_OWN = 4,     /* this flag and those above are its kind's */
 };
 
 typedef struct ramie_relay {
@@ -28,24 +31,44 @@ typedef struct ramie_relay {
     } * kind;
 } ramie_relay;
 
-/* The same two for tasks, whose every wake comes here. */
-void ramie_task_wake(ramie_waker *waker);
+/* The same two for tasks, whose every wake comes here. A wake takes `spent` off the word. */
+void ramie_task_wake(ramie_waker *waker, uint64_t spent);
 void ramie_task_destroy(ramie_waker *waker);
+
+/* ramie_waker_wake(), then ramie_waker_release(). */
+void ramie_waker_spend(ramie_waker *waker);
+
+RAMIE_INLINE uint64_t ramie_waker_references(uint64_t word)
+{
+    return word / RAMIE_WAKER_REFERENCE;
+}
+
+/* ramie_waker_clone() of one that is not NULL. */
+RAMIE_INLINE ramie_waker *ramie_waker_reference(ramie_waker *waker)
+{
+    /* Relaxed: the caller's own reference keeps it alive. */
+    if (ramie_waker_references(ramie_load(&waker->word, relaxed)) &&
+        ramie_unlikely(ramie_fetch_add(&waker->word, RAMIE_WAKER_REFERENCE, relaxed) > INT64_MAX))
+        ramie_panic("a waker has too many clones");
+    return waker;
+}
 
 /* Drops a reference; true if it was the last. */
 RAMIE_INLINE bool ramie_waker_unreference(ramie_waker *waker)
 {
     /* Acquire and release: every holder's use comes before the last one's destruction. A sole
      * holder has nobody to race with. */
-    uint32_t references = ramie_load(&waker->references, acquire);
-    return (references > 1 ? ramie_fetch_sub(&waker->references, 1, acq_rel) : references) == 1;
+    uint64_t word = ramie_load(&waker->word, acquire);
+    if (ramie_waker_references(word) > 1)
+        word = ramie_fetch_sub(&waker->word, RAMIE_WAKER_REFERENCE, acq_rel);
+    return ramie_waker_references(word) == 1;
 }
 
-/* Before a poll: lets the next wake through, and returns the state as it was. */
-RAMIE_INLINE uint32_t ramie_waker_rearm(ramie_waker *waker)
+/* Before a poll: lets the next wake through. */
+RAMIE_INLINE void ramie_waker_rearm(ramie_waker *waker)
 {
     /* Acquire: pairs with every wake so far, each of which wrote the word. */
-    return ramie_fetch_and(&waker->state, ~(uint32_t)RAMIE_WAKER_WOKEN, acquire);
+    ramie_fetch_and(&waker->word, ~(uint64_t)RAMIE_WAKER_WOKEN, acquire);
 }
 
 /* Holds the latest waker of one poller, for anyone to ring. A zeroed one is silent. */
