@@ -36,13 +36,24 @@ RAMIE_INLINE void ramie_job_wake(ramie_job *job)
 RAMIE_INLINE void ramie_job_start(ramie_worker *worker, ramie_job *job)
 {
     if (ramie_likely(worker) && ramie_gate_enter_biased(&worker->queues.gate) &&
-        ramie_likely(!ramie_ring_full(&worker->queues.fresh))) {
-        ramie_ring_push_newest(&worker->queues.fresh, job);
+        ramie_ring_try_push(&worker->queues.fresh, job)) {
         ramie_gate_leave(&worker->queues.gate);
         ramie_idle_notify();
     } else {
         ramie_job_start_slowly(job);
     }
+}
+
+/* Takes a job back if it is still the newest in the worker's `fresh`. */
+RAMIE_INLINE bool ramie_job_reclaim(ramie_worker *worker, const ramie_job *job)
+{
+    ramie_ring *fresh = &worker->queues.fresh;
+    ramie_gate_enter(&worker->queues.gate);
+    bool reclaimed = ramie_likely(ramie_ring_ends_with(fresh, job));
+    if (reclaimed)
+        ramie_ring_pop_newest(fresh);
+    ramie_gate_leave(&worker->queues.gate);
+    return reclaimed;
 }
 
 /* Counts a pick, unless it is the root's turn. */
@@ -78,7 +89,7 @@ void ramie_fiber_main(void *message);
 /* Whether a fiber has yet to start, and needs only a stack of the default size to do so. */
 RAMIE_INLINE bool ramie_fiber_is_plain_start(const ramie_worker *worker, const ramie_fiber *fiber)
 {
-    return !fiber->stack && fiber->stack_order == worker->stack_order && !fiber->wants_home;
+    return !fiber->stack && fiber->needs == worker->stack_order;
 }
 
 /* Returns the fiber to switch to in order to run `job`, and its stack pointer. That is the job

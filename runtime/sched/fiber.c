@@ -22,22 +22,38 @@ void ramie_fiber_wind_up(ramie_fiber *self)
         ramie_fiber_unbind(self);
 }
 
+RAMIE_INLINE ramie_job *pick_and_leave(ramie_worker *worker)
+{
+    ramie_job *job = ramie_likely(ramie_may_pick(worker))
+                         ? ramie_queues_pop(&worker->queues, &worker->turns)
+                         : NULL;
+    ramie_gate_leave(&worker->queues.gate);
+    return job;
+}
+
 /* Ends the fiber, whose record may be gone at once, and returns the job to run next. */
 RAMIE_INLINE ramie_job *finish(ramie_worker *worker, ramie_fiber *self)
 {
-    ramie_case *joiner;
-    if (!ramie_join_publish(self, RAMIE_ENDED, &joiner))
-        ramie_fiber_unreference(self);
+    ramie_queues *queues = &worker->queues;
+    ramie_gate_enter(&queues->gate);
     ramie_tally_add(worker, RAMIE_FINISHED, 1);
-    if (joiner) {
-        ramie_waiter *waiter = joiner->waiter;
-        if (ramie_likely(waiter->target == &ramie_target_fiber && ramie_may_pick(worker))) {
-            joiner->result = 0;
-            waiter->winner = joiner;
-            return &ramie_fiber_of(waiter)->job;
-        }
-        ramie_case_complete(joiner, 0);
+    uintptr_t end = ramie_join_publish(self, worker, RAMIE_ENDED);
+    if (ramie_likely(end == RAMIE_RUNNING))
+        return pick_and_leave(worker);
+    if (end == RAMIE_DETACHED) {
+        ramie_job *job = pick_and_leave(worker);
+        ramie_fiber_unreference(worker, self);
+        return job;
     }
+    ramie_gate_leave(&queues->gate);
+    ramie_case *joiner = (ramie_case *)end;
+    ramie_waiter *waiter = joiner->waiter;
+    if (ramie_likely(waiter->target == &ramie_target_fiber && ramie_may_pick(worker))) {
+        joiner->result = 0;
+        waiter->winner = joiner;
+        return &ramie_fiber_of(waiter)->job;
+    }
+    ramie_case_complete(joiner, 0);
     return ramie_pick(worker);
 }
 
@@ -56,13 +72,16 @@ void ramie_fiber_main(void *message)
         if (ramie_unlikely(self->extra || self->waiter.target != &ramie_target_fiber))
             ramie_fiber_wind_up(self);
         thread = ramie_this_thread();
-        worker = thread->worker;
+        /* A test, not a plain load: what follows then need not wait for the worker's address. */
+        if (ramie_unlikely(thread->worker != worker))
+            worker = ramie_this_thread()->worker;
+        ramie_assume(worker);
         thread->fiber = &worker->root;
         job = finish(worker, self);
-        if (!job || job->run)
+        if (ramie_unlikely(!job || job->run))
             break;
         self = ramie_fiber_of_job(job);
-        if (self->stack || self->stack_order != stack->order || self->wants_home)
+        if (self->stack || self->needs != stack->order)
             break;
         self->stack = stack;
     }

@@ -51,15 +51,21 @@ struct ramie_fiber {
     ramie_stack *stack;    /* NULL until it first runs */
     _Atomic uintptr_t end; /* see join.h */
     union {
-        uint64_t traits; /* all of these, for a spawn to clear at once */
+        uint64_t traits; /* all of these, for a spawn to set at once */
         struct {
             uint16_t home;   /* for ramie_target_bound: the worker's index */
             uint8_t shields; /* depth of ramie_shield_begin() */
             _Atomic bool cancelled;
             _Atomic bool permit;
-            _Atomic bool has_scopes; /* it has ever opened one */
-            uint8_t stack_order;
-            bool wants_home; /* bind it to the worker that first runs it */
+            _Atomic bool has_scopes;    /* it has ever opened one */
+            _Atomic uint8_t birthplace; /* see join.h */
+            union {
+                uint8_t needs; /* both of these, to compare at once */
+                struct {
+                    uint8_t stack_order : 7;
+                    bool wants_home : 1; /* bind it to the worker that first runs it */
+                };
+            };
         };
     };
 
@@ -130,6 +136,10 @@ RAMIE_INLINE bool ramie_fiber_cancelled(ramie_fiber *self)
  * A created fiber must be launched. Unless `detached`, it must also be joined or detached. */
 int ramie_fiber_create(ramie_fiber **created, void *(*fn)(void *), void *arg,
                        const ramie_spawn_options *options);
+/* The same for fn(supervisor), with those two fields of its `extra` set. */
+int ramie_fiber_create_supervised(ramie_fiber **created, void *(*fn)(void *), void *supervisor,
+                                  void (*ended)(ramie_fiber *fiber, int status),
+                                  const ramie_spawn_options *options);
 void ramie_fiber_launch(ramie_fiber *fiber, bool detached);
 /* Launches it detached, and queued as a woken fiber is: for one that carries on with older work. */
 void ramie_fiber_launch_woken(ramie_fiber *fiber);

@@ -178,11 +178,11 @@ static void end(ramie_host *host, ramie_fiber *fiber, uintptr_t outcome)
     TAILQ_REMOVE(&host->fibers, fiber->extra, hosting.link);
     if (!--host->fiber_count)
         ramie_host_await_visitors(host);
-    ramie_case *joiner;
-    if (!ramie_join_publish(fiber, outcome, &joiner))
+    uintptr_t found = ramie_join_publish(fiber, NULL, outcome);
+    if (found == RAMIE_DETACHED)
         ramie_fiber_release(fiber);
-    if (joiner)
-        ramie_case_complete(joiner, 0);
+    else if (found != RAMIE_RUNNING)
+        ramie_case_complete((ramie_case *)found, 0);
 }
 
 /* Nothing announces that the program has freed address space, so the alarm has it try again. */

@@ -5,10 +5,13 @@
  *   RUNNING  -> ENDED, FAILED     the fiber, which never touches its record again
  *   a case   -> ENDING -> ...     the same, but it claims the joiner on the way
  *   ENDED, FAILED -> DETACHED     the holder, as it gives up the handle
- */
+ *
+ * Most fibers end on the worker that spawned them, and are joined there. So a fiber that ends on
+ * its `birthplace` makes its move inside that worker's gate, with no locked instruction. A holder
+ * on any other thread first clears `birthplace` and waits to see that gate at rest. */
 #pragma once
 
-#include "sched/fiber.h"
+#include "sched/worker.h"
 
 enum {
     RAMIE_RUNNING,
@@ -18,22 +21,30 @@ enum {
     RAMIE_FAILED
 };
 
-/* Makes `outcome` known, unless the fiber is detached: then it returns false and does nothing. Sets
- * `*joiner` to a case that the caller must complete with 0, or to NULL. */
-RAMIE_INLINE bool ramie_join_publish(ramie_fiber *fiber, uintptr_t outcome, ramie_case **joiner)
+/* Makes `outcome` known. Returns a case that the caller must complete with 0; RAMIE_RUNNING if
+ * there is none; or RAMIE_DETACHED, having done nothing. `inside` is NULL, or the calling thread's
+ * worker, whose gate it has entered. */
+RAMIE_INLINE uintptr_t ramie_join_publish(ramie_fiber *fiber, const ramie_worker *inside,
+                                          uintptr_t outcome)
 {
-    *joiner = NULL;
+    /* Sequentially consistent: see ramie_gate_at_rest(). */
+    bool alone = inside && ramie_load(&fiber->birthplace, seq_cst) == inside->birthplace;
     /* Acquire: takes the case, or the detacher's last use. Release: publishes the result. */
     uintptr_t end = ramie_load(&fiber->end, acquire);
-    do {
-        if (end == RAMIE_DETACHED)
-            return false;
-    } while (!ramie_cas(&fiber->end, &end, end == RAMIE_RUNNING ? outcome : RAMIE_ENDING, acq_rel));
-    if (end != RAMIE_RUNNING) {
-        ramie_case *c = (ramie_case *)end;
-        if (ramie_waiter_claim(c->waiter, RAMIE_CLAIMED))
-            *joiner = c;
-        ramie_store(&fiber->end, outcome, release);
+    if (ramie_unlikely(!alone)) {
+        while (
+            end != RAMIE_DETACHED &&
+            !ramie_cas(&fiber->end, &end, end == RAMIE_RUNNING ? outcome : RAMIE_ENDING, acq_rel))
+            continue;
+        if (end == RAMIE_RUNNING)
+            return end;
     }
-    return true;
+    if (ramie_unlikely(end != RAMIE_RUNNING)) {
+        if (end == RAMIE_DETACHED)
+            return end;
+        if (!ramie_waiter_claim(((ramie_case *)end)->waiter, RAMIE_CLAIMED))
+            end = RAMIE_RUNNING;
+    }
+    ramie_store(&fiber->end, outcome, release);
+    return end;
 }

@@ -147,7 +147,7 @@ static void thread_exits(void *record)
     if (self == &reserve)
         ramie_fiber_retract(self);
     else
-        ramie_fiber_unreference(self);
+        ramie_fiber_release(self);
 }
 
 static void make_exit_key(void)

@@ -32,7 +32,7 @@ RAMIE_INLINE ramie_job *ramie_queues_pop(ramie_queues *queues, ramie_turns *turn
         return job;
     }
     bool has_ready = ramie_ring_length(&queues->ready);
-    if (ramie_ring_length(&queues->fresh) && (!has_ready || turns->fresh_next)) {
+    if (ramie_ring_length(&queues->fresh) && (ramie_likely(!has_ready) || turns->fresh_next)) {
         *turns = (ramie_turns){.fresh_served = true};
         return ramie_ring_pop_newest(&queues->fresh);
     }

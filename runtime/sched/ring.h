@@ -27,13 +27,33 @@ RAMIE_INLINE bool ramie_ring_full(ramie_ring *ring)
     return ramie_ring_length(ring) == ring->capacity;
 }
 
+/* Whether `job` is the newest. Guests write no slot, so its owner may glance from outside the gate.
+ */
+RAMIE_INLINE bool ramie_ring_ends_with(ramie_ring *ring, const ramie_job *job)
+{
+    uint32_t tail = ramie_load(&ring->tail, relaxed);
+    return tail != ramie_load(&ring->head, relaxed) &&
+           ring->slots[(tail - 1) & (ring->capacity - 1)] == job;
+}
+
 /* Makes room for `more` jobs. False when memory runs out. */
 bool ramie_ring_reserve(ramie_ring *ring, uint32_t more);
 
 /* Puts a zeroed or empty ring on its first slots, and frees any that it has grown. */
 void ramie_ring_reset(ramie_ring *ring, ramie_first_slots slots);
 
-/* The pushes need room, and the pops a job. */
+/* Pushes a newest job, unless the ring is full. */
+RAMIE_INLINE bool ramie_ring_try_push(ramie_ring *ring, ramie_job *job)
+{
+    uint32_t tail = ramie_load(&ring->tail, relaxed), capacity = ring->capacity;
+    if (ramie_unlikely(tail - ramie_load(&ring->head, relaxed) == capacity))
+        return false;
+    ring->slots[tail & (capacity - 1)] = job;
+    ramie_store(&ring->tail, tail + 1, relaxed);
+    return true;
+}
+
+/* The other pushes need room, and the pops a job. */
 
 RAMIE_INLINE void ramie_ring_push_newest(ramie_ring *ring, ramie_job *job)
 {

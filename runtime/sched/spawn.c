@@ -16,16 +16,15 @@ static ramie_fiber *clean(ramie_fiber *fiber)
     return fiber;
 }
 
-RAMIE_INLINE void initialize(ramie_fiber *fiber, void *(*fn)(void *), void *arg, uint8_t order)
+RAMIE_INLINE void initialize(ramie_fiber *fiber, void *(*fn)(void *), void *arg, uint64_t traits)
 {
     fiber->fn = fn;
     fiber->value = arg;
     fiber->stack = NULL;
-    fiber->traits = 0;
-    fiber->stack_order = order;
+    fiber->traits = traits;
 }
 
-ramie_fiber_extra *ramie_fiber_extend(ramie_fiber *fiber)
+RAMIE_INLINE ramie_fiber_extra *extend(ramie_fiber *fiber)
 {
     if (fiber->extra)
         return fiber->extra;
@@ -35,11 +34,27 @@ ramie_fiber_extra *ramie_fiber_extend(ramie_fiber *fiber)
     return fiber->extra = extra;
 }
 
-void ramie_fiber_retract(ramie_fiber *fiber)
+ramie_fiber_extra *ramie_fiber_extend(ramie_fiber *fiber)
+{
+    return extend(fiber);
+}
+
+inline void ramie_fiber_retract(ramie_fiber *fiber)
 {
     if (fiber->extra)
         ramie_pool_free(fiber->extra, sizeof *fiber->extra);
     fiber->extra = NULL;
+}
+
+/* A record for a fiber with no options, if the calling thread's worker has one at hand. */
+RAMIE_INLINE ramie_fiber *make_quickly(ramie_worker *worker, void *(*fn)(void *), void *arg)
+{
+    if (ramie_unlikely(!worker || !worker->fibers.top || !fn ||
+                       ramie_load(&ramie_stock_short, relaxed)))
+        return NULL;
+    ramie_fiber *fiber = ramie_cache_take(&worker->fibers);
+    initialize(fiber, fn, arg, worker->traits);
+    return fiber;
 }
 
 static ramie_fiber *make(ramie_worker *worker, void *(*fn)(void *), void *arg, size_t stack_size)
@@ -50,8 +65,10 @@ static ramie_fiber *make(ramie_worker *worker, void *(*fn)(void *), void *arg, s
     ramie_fiber *fiber = worker ? ramie_cache_take(&worker->fibers) : NULL;
     if (!fiber && (fiber = ramie_alloc_lines(sizeof *fiber)))
         clean(fiber);
-    if (fiber)
-        initialize(fiber, fn, arg, order);
+    if (fiber) {
+        initialize(fiber, fn, arg, 0);
+        fiber->needs = order;
+    }
     return fiber;
 }
 
@@ -66,8 +83,8 @@ static ramie_fiber *make_hosted(ramie_host *host, void *(*fn)(void *), void *arg
     ramie_fiber *fiber = ramie_alloc_lines(sizeof *fiber);
     if (!fiber)
         return NULL;
-    initialize(clean(fiber), fn, arg,
-               stack_size ? ramie_stack_order(stack_size) : host->stack_order);
+    initialize(clean(fiber), fn, arg, 0);
+    fiber->needs = stack_size ? ramie_stack_order(stack_size) : host->stack_order;
     if (ramie_host_adopt(host, fiber))
         return fiber;
     ramie_fiber_release(fiber);
@@ -93,7 +110,8 @@ int ramie_fiber_create(ramie_fiber **created, void *(*fn)(void *), void *arg,
             ramie_runtime_drop(worker);
         return -ENOMEM;
     }
-    fiber->wants_home = options->stay_on_thread;
+    if (options->stay_on_thread)
+        fiber->wants_home = true;
     if (options->name || options->blocking) {
         if (!ramie_fiber_extend(fiber)) {
             ramie_fiber_discard(fiber);
@@ -107,6 +125,27 @@ int ramie_fiber_create(ramie_fiber **created, void *(*fn)(void *), void *arg,
     return 0;
 }
 
+int ramie_fiber_create_supervised(ramie_fiber **created, void *(*fn)(void *), void *supervisor,
+                                  void (*ended)(ramie_fiber *fiber, int status),
+                                  const ramie_spawn_options *options)
+{
+    ramie_worker *worker = ramie_this_thread()->worker;
+    ramie_fiber *fiber = options ? NULL : make_quickly(worker, fn, supervisor);
+    int error =
+        fiber ? ramie_runtime_hold(worker) : ramie_fiber_create(&fiber, fn, supervisor, options);
+    if (error)
+        return error;
+    ramie_fiber_extra *extra = extend(fiber);
+    if (!extra) {
+        ramie_fiber_discard(fiber);
+        return -ENOMEM;
+    }
+    extra->supervisor = supervisor;
+    extra->ended = ended;
+    *created = fiber;
+    return 0;
+}
+
 void ramie_fiber_discard(ramie_fiber *fiber)
 {
     bool hosted = is_hosted(fiber);
@@ -116,7 +155,7 @@ void ramie_fiber_discard(ramie_fiber *fiber)
 }
 
 /* The hold of a created fiber becomes its own. */
-static void count_spawn(ramie_worker *worker)
+RAMIE_INLINE void count_spawn(ramie_worker *worker)
 {
     ramie_tally_add(worker, RAMIE_SPAWNED, 1);
     ramie_runtime_drop(worker);
@@ -169,11 +208,9 @@ __attribute__((noinline)) int ramie_spawn_with(ramie_fiber **handle, void *(*fn)
 int ramie_spawn(ramie_fiber **handle, void *(*fn)(void *), void *arg)
 {
     ramie_worker *worker = ramie_this_thread()->worker;
-    if (ramie_unlikely(!worker || !worker->fibers.top || !fn ||
-                       ramie_load(&ramie_stock_short, relaxed)))
+    ramie_fiber *fiber = make_quickly(worker, fn, arg);
+    if (ramie_unlikely(!fiber))
         return ramie_spawn_with(handle, fn, arg, NULL);
-    ramie_fiber *fiber = ramie_cache_take(&worker->fibers);
-    initialize(fiber, fn, arg, worker->stack_order);
     atomic_init(&fiber->end, handle ? RAMIE_RUNNING : RAMIE_DETACHED);
     if (handle)
         *handle = fiber;
@@ -186,11 +223,14 @@ void ramie_fiber_destroy(ramie_waiter *waiter)
 {
     ramie_fiber *fiber = ramie_fiber_of(waiter);
     ramie_fiber_retract(fiber);
-    if (ramie_thread_return_standby(fiber))
+    bool ordinary = waiter->target == &ramie_target_fiber;
+    if (!ordinary && ramie_thread_return_standby(fiber))
         return;
+    if (ordinary)
+        atomic_init(&waiter->references, 1);
     ramie_worker *worker = ramie_this_thread()->worker;
     if (worker)
-        ramie_cache_give(&worker->fibers, clean(fiber), sizeof *fiber);
+        ramie_cache_give(&worker->fibers, ordinary ? fiber : clean(fiber), sizeof *fiber);
     else
         ramie_free_lines(fiber, sizeof *fiber);
 }

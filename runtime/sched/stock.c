@@ -66,14 +66,14 @@ static bool fail(ramie_worker *worker, ramie_fiber *fiber)
     bool bound = fiber->waiter.target == &ramie_target_bound;
     if (supervised)
         fiber->extra->ended(fiber, -ENOMEM);
-    ramie_case *joiner;
-    if (!ramie_join_publish(fiber, RAMIE_FAILED, &joiner)) {
+    uintptr_t end = ramie_join_publish(fiber, NULL, RAMIE_FAILED);
+    if (end == RAMIE_DETACHED) {
         if (!supervised)
             return false;
-        ramie_fiber_unreference(fiber);
+        ramie_fiber_release(fiber);
+    } else if (end != RAMIE_RUNNING) {
+        ramie_case_complete((ramie_case *)end, 0);
     }
-    if (joiner)
-        ramie_case_complete(joiner, 0);
     if (bound)
         ramie_bump(&worker->bound_count, -1U, relaxed);
     ramie_tally_add(worker, RAMIE_FINISHED, 1);

@@ -55,9 +55,9 @@ bool ramie_stock_starving(void);
 
 void ramie_stock_after_fork(void);
 
-RAMIE_INLINE void ramie_fiber_unreference(ramie_fiber *fiber)
+/* ramie_fiber_release() of one that is not NULL. `worker` is the calling thread's. */
+RAMIE_INLINE void ramie_fiber_unreference(ramie_worker *worker, ramie_fiber *fiber)
 {
-    ramie_worker *worker = ramie_this_thread()->worker;
     /* Acquire: as in ramie_waiter_unreference(). Such a record is fit for the cache as it is. */
     if (ramie_likely(worker && ramie_load(&fiber->waiter.references, acquire) == 1 &&
                      !fiber->extra && fiber->waiter.target == &ramie_target_fiber))

@@ -83,10 +83,11 @@ RAMIE_INLINE void ramie_wait_open(ramie_fiber *self, ramie_case *c, unsigned fla
     ramie_waiter_open(&self->waiter, self->shields ? flags & ~RAMIE_WAIT_CANCELLABLE : flags);
 }
 
-/* Blocks on an open waiter until it is claimed and, unless by the caller, woken. `updated` says
- * that the caller has made an atomic read-modify-write since opening it, which saves a fence. */
-RAMIE_INLINE void ramie_wait_block(ramie_fiber *self, ramie_wait *wait, ramie_time deadline,
-                                   bool updated)
+/* The step before a block. False if the caller has instead claimed its own waiter as cancelled.
+ * `updated` says that it has made an atomic read-modify-write since opening it, which saves a
+ * fence.
+ */
+RAMIE_INLINE bool ramie_wait_commit(ramie_fiber *self, ramie_wait *wait, bool updated)
 {
     ramie_waiter *waiter = &self->waiter;
     if (ramie_likely(waiter->ticket & RAMIE_WAIT_CANCELLABLE)) {
@@ -97,10 +98,20 @@ RAMIE_INLINE void ramie_wait_block(ramie_fiber *self, ramie_wait *wait, ramie_ti
             ramie_fence();
         if (ramie_unlikely(ramie_load(&self->cancelled, acquire)) &&
             ramie_waiter_claim(waiter, RAMIE_CANCELLED))
-            return;
+            return false;
     }
     wait->since = ramie_load(&ramie_crew.rough_time, relaxed);
     self->wait = wait;
+    return true;
+}
+
+/* Blocks on an open waiter until it is claimed and, unless by the caller, woken. */
+RAMIE_INLINE void ramie_wait_block(ramie_fiber *self, ramie_wait *wait, ramie_time deadline,
+                                   bool updated)
+{
+    ramie_waiter *waiter = &self->waiter;
+    if (!ramie_wait_commit(self, wait, updated))
+        return;
     if (ramie_likely(waiter->target == &ramie_target_fiber && deadline == RAMIE_FOREVER))
         ramie_suspend(ramie_this_thread(), self);
     else

@@ -39,6 +39,7 @@ ramie_worker *ramie_worker_at(uint32_t index)
     ramie_ring_reset(&worker->queues.fresh, worker->fresh_slots);
     worker->root.waiter.target = &ramie_target_root;
     worker->index = (uint16_t)index;
+    worker->birthplace = (uint16_t)(index + 1);
     atomic_init(&worker->rest, RAMIE_DORMANT);
     atomic_init(&worker->timers.earliest, RAMIE_FOREVER);
     ramie_crew.all[index] = worker;
@@ -315,6 +316,9 @@ void ramie_worker_run(ramie_worker *worker)
     thread->worker = worker;
     thread->fiber = &worker->root;
     worker->stack_order = ramie_stack_order(ramie_runtime_config()->stack_size);
+    /* A record has one byte for it, so the fibers of later workers have none. */
+    uint8_t birthplace = worker->birthplace <= UINT8_MAX ? (uint8_t)worker->birthplace : 0;
+    worker->traits = (ramie_fiber){.birthplace = birthplace, .needs = worker->stack_order}.traits;
     set_careful(worker);
 
     for (ramie_job *job; (job = next_job(worker));)

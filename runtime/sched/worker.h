@@ -57,9 +57,11 @@ typedef struct ramie_worker {
     _Atomic uint8_t attention; /* others set bits, the thread clears them */
     ramie_turns turns;
     uint8_t stack_order; /* the default */
-    uint32_t stack_count;
+    uint16_t stack_count;
+    uint16_t birthplace; /* its index plus one; see join.h */
     ramie_stack *stacks;
     ramie_cache fibers;
+    uint64_t traits; /* of a fiber that it spawns with no options */
     _Atomic uint64_t tally[RAMIE_TALLIES];
 
     /* Only the thread uses these. */

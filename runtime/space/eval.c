@@ -41,19 +41,13 @@ int ramie_space_eval(ramie_space *space, ramie_fiber **fiber, ramie_tuple *(*fn)
     evaluation *self = ramie_pool_alloc(sizeof *self);
     if (!self)
         return -ENOMEM;
-    ramie_fiber *created = NULL;
-    int error = ramie_fiber_create(&created, evaluate, self, NULL);
-    if (!error && !ramie_fiber_extend(created)) {
-        ramie_fiber_discard(created);
-        error = -ENOMEM;
-    }
+    ramie_fiber *created;
+    int error = ramie_fiber_create_supervised(&created, evaluate, self, ended, NULL);
     if (error) {
         ramie_pool_free(self, sizeof *self);
         return error;
     }
     *self = (evaluation){ramie_space_retain(space), fn, arg};
-    created->extra->supervisor = self;
-    created->extra->ended = ended;
     if (fiber)
         *fiber = created;
     ramie_fiber_launch(created, !fiber);

@@ -9,6 +9,7 @@
 #define RAMIE_COLD __attribute__((cold, noinline))
 #define ramie_likely(condition) __builtin_expect(!!(condition), 1)
 #define ramie_unlikely(condition) __builtin_expect(!!(condition), 0)
+#define ramie_assume(condition) ((condition) ? (void)0 : __builtin_unreachable())
 
 /* Marks an internal symbol that a companion library uses. List it in runtime/exports.map too. */
 #define RAMIE_SHARED __attribute__((visibility("default")))

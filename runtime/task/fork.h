@@ -68,20 +68,6 @@ RAMIE_INLINE void ramie_fork_offer(ramie_thread *thread, ramie_fork *fork)
 /* The rest of ramie_fork_join_helper(), for a fork that is not the newest job. */
 bool ramie_fork_wait(ramie_fork *fork);
 
-/* Takes a job back if it is still the newest in the worker's `fresh`. */
-RAMIE_INLINE bool ramie_job_reclaim(ramie_worker *worker, const ramie_job *job)
-{
-    ramie_ring *fresh = &worker->queues.fresh;
-    ramie_gate_enter(&worker->queues.gate);
-    uint32_t top = ramie_load(&fresh->tail, relaxed) - 1;
-    bool reclaimed = ramie_likely(ramie_ring_length(fresh)) &&
-                     ramie_likely(fresh->slots[top & (fresh->capacity - 1)] == job);
-    if (reclaimed)
-        ramie_store(&fresh->tail, top, relaxed);
-    ramie_gate_leave(&worker->queues.gate);
-    return reclaimed;
-}
-
 /* Returns true once a helper has run the fork, or false if the owner is to do the work. */
 RAMIE_INLINE bool ramie_fork_join_helper(ramie_fork *fork)
 {

@@ -19,7 +19,7 @@ static void admit(ramie_scope *scope, ramie_child *member)
     scope->children = member;
 }
 
-static int attempt_turn(ramie_case *c)
+static inline int attempt_turn(ramie_case *c)
 {
     ramie_scope *scope = c->object;
     ramie_spin_lock(&scope->lock);
@@ -102,13 +102,8 @@ static void child_ended(ramie_fiber *fiber, int status)
     }
 }
 
-static int supervise(ramie_child *member, ramie_time deadline)
+static int await_turn(ramie_child *member, ramie_time deadline)
 {
-    ramie_fiber_extra *extra = ramie_fiber_extend(member->fiber);
-    if (!extra)
-        return -ENOMEM;
-    extra->supervisor = member;
-    extra->ended = child_ended;
     ramie_case turn = {.kind = &turn_kind, .object = member->scope, .data = member};
     int status = attempt_turn(&turn);
     return status == RAMIE_PENDING ? ramie_wait_case(&turn, deadline, RAMIE_WAIT_CANCELLABLE)
@@ -126,9 +121,10 @@ int ramie_scope_spawn_owning(ramie_scope *scope, int (*fn)(void *), void *arg,
         return -ENOMEM;
     *member = (ramie_child){.scope = scope, .fn = fn, .discard = discard, .arg = arg};
 
-    int status = ramie_fiber_create(&member->fiber, run_child, member, options);
+    int status =
+        ramie_fiber_create_supervised(&member->fiber, run_child, member, child_ended, options);
     if (status == 0) {
-        status = supervise(member, deadline);
+        status = await_turn(member, deadline);
         if (status == 0) {
             ramie_fiber_launch(member->fiber, true);
             return 0;

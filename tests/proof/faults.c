@@ -104,8 +104,6 @@ static size_t heap_beyond_what_is_kept(void)
     ramie_epoch_flush(true);
     for (ramie_participant *each = ramie_epochs.participants; each; each = each->next) {
         kept += sizeof *each;
-        for (size_t i = 0; i < RAMIE_POOL_SIZES; i++)
-            kept += each->pools[i].count * (i + 1) * RAMIE_POOL_STEP;
     }
     return heap_in_use() - kept;
 }

@@ -1,9 +1,13 @@
-/* Models of the queues and of idling. Workers are driven by hand, and jobs are only counted. */
+/* Models of the queues, of idling and of ends. Workers are driven by hand, and jobs are only
+ * counted. */
 #include "proof/explorer.h"
+#include "proof/heap.h"
 #include "support/scenario.h"
 
 #include "sched/dispatch.h"
+#include "sched/join.h"
 #include "sched/steal.h"
+#include "sched/wait.h"
 
 enum {
     JOBS = 4
@@ -155,4 +159,64 @@ SCENARIO(no_job_is_slept_through)
     explore(&(model){"wake and sleep", make_workers, {wake_and_compute, idle}, NULL, 1});
     explore(
         &(model){"inbox and sleep", make_workers, {send_from_outside, idle, idle_too}, NULL, 1});
+}
+
+/* A fiber of worker 0's ends there, while a plain thread holds its handle. */
+
+static ramie_fiber *ending;
+
+static void *never_run(void *unused)
+{
+    return unused;
+}
+
+static void make_a_fiber(void)
+{
+    make_workers();
+    CHECK((ending = ramie_alloc_lines(sizeof *ending)));
+    *ending = (ramie_fiber){.fn = never_run, .value = &ending, .birthplace = 1};
+    ramie_waiter_init(&ending->waiter, &ramie_target_fiber);
+}
+
+static void end_at_birthplace(void)
+{
+    ramie_worker *worker = become(0);
+    ramie_gate_enter(&worker->queues.gate);
+    uintptr_t end = ramie_join_publish(ending, worker, RAMIE_ENDED);
+    ramie_gate_leave(&worker->queues.gate);
+    if (end == RAMIE_DETACHED)
+        ramie_free_lines(ending, sizeof *ending);
+    else if (end != RAMIE_RUNNING)
+        ramie_case_complete((ramie_case *)end, 0);
+}
+
+static void join_from_afar(void)
+{
+    void *result = NULL;
+    if (ramie_join(ending, &result, ramie_after(RAMIE_SECOND)))
+        CHECK_OK(ramie_join(ending, &result, RAMIE_FOREVER));
+    CHECK(result == &ending);
+}
+
+static void join_without_a_deadline(void)
+{
+    CHECK_OK(ramie_join(ending, NULL, RAMIE_FOREVER));
+}
+
+static void detach_from_afar(void)
+{
+    CHECK_OK(ramie_detach(ending));
+}
+
+static void check_it_is_freed(void)
+{
+    CHECK(heap_was_freed(ending));
+}
+
+SCENARIO(an_end_at_the_birthplace_meets_a_holder_from_afar)
+{
+    void (*holders[])(void) = {join_without_a_deadline, join_from_afar, detach_from_afar};
+    for (size_t i = 0; i < RAMIE_COUNT_OF(holders); i++)
+        explore(
+            &(model){"end", make_a_fiber, {end_at_birthplace, holders[i]}, check_it_is_freed, 2});
 }

@@ -170,6 +170,59 @@ SCENARIO(exactly_one_of_two_ends_and_a_deadline_wins)
     scenario_join(second);
 }
 
+static void *join_at_once(void *count)
+{
+    for (long i = (intptr_t)count; i; i--) {
+        void *result = NULL;
+        ramie_fiber *child = scenario_spawn(identity, &i);
+        int status = ramie_join(child, &result, RAMIE_FOREVER);
+        CHECK(status == 0 || (status == -ECANCELED && !result));
+        if (status)
+            CHECK_OK(ramie_cancel_and_join(child, &result));
+        CHECK(result == &i);
+    }
+    return NULL;
+}
+
+SCENARIO(a_cancellation_in_a_join_of_the_newest_fiber_loses_no_child)
+{
+    uint64_t random = scenario_seed(0);
+    for (long i = scenario_size(2000); i; i--) {
+        ramie_fiber *parent = scenario_spawn(join_at_once, as_pointer(500));
+        scenario_spin((int64_t)scenario_random(&random, 20000));
+        CHECK_OK(ramie_cancel_and_join(parent, NULL));
+    }
+}
+
+static void *spawn_and_pass_on(void *handles)
+{
+    uint64_t random = scenario_seed(1);
+    for (long i = scenario_size(3000); i; i--) {
+        /* Enough work for the worker's gate to be biased again, now and then. */
+        join_at_once(as_pointer(scenario_random(&random, 8) ? 1 : 2000));
+        ramie_fiber *fiber = scenario_spawn(identity, handles);
+        CHECK_OK(ramie_chan_send(handles, &fiber, RAMIE_FOREVER));
+        scenario_spin((int64_t)scenario_random(&random, 2000));
+    }
+    CHECK_OK(ramie_chan_close(handles));
+    return NULL;
+}
+
+SCENARIO(a_handle_may_be_joined_or_detached_by_another_thread)
+{
+    ramie_chan *handles;
+    CHECK_OK(ramie_chan_new(&handles, sizeof(ramie_fiber *), 0));
+    ramie_fiber *spawner = scenario_spawn(spawn_and_pass_on, handles), *fiber;
+    for (int turn = 0; !ramie_chan_recv(handles, &fiber, RAMIE_FOREVER); turn++) {
+        if (turn % 2)
+            CHECK(scenario_join(fiber) == handles);
+        else
+            CHECK_OK(ramie_detach(fiber));
+    }
+    scenario_join(spawner);
+    ramie_chan_free(handles);
+}
+
 static void *check_permit(void *unused)
 {
     ramie_unpark(ramie_current());
