@@ -1,7 +1,8 @@
 /* Files. ramie_read(), ramie_write() and ramie_close() work on them too.
  *
- * What the kernel has cached is opened and read on the spot; the rest goes to the offload pool. A
- * call that the pool has begun runs to its end, whatever the deadline. */
+ * What the kernel has cached is opened and read on the spot, and so are short writes to a local
+ * disk; the rest goes to the offload pool. A call that the pool has begun runs to its end, whatever
+ * the deadline. */
 #ifndef RAMIE_FILE_H
 #define RAMIE_FILE_H
 

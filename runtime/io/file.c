@@ -1,6 +1,12 @@
 /* Files. epoll has nothing to say about them, so each call is first tried in a form that fails
- * rather than wait for the device, and is then made again on the offload pool. */
+ * rather than wait for the device, and is then made again on the offload pool.
+ *
+ * Most file systems have no such form for writes, though a short one is a copy into the page cache
+ * and takes a tenth of the trip to the pool. So a worker risks it. If the kernel does hold it up,
+ * the watchdog covers for that, and the file's writes go to the pool for ten times as long. */
 #include "io/transfer.h"
+#include "sched/runtime.h"
+#include "sys/clock.h"
 #include "sys/memory.h"
 
 #include <ramie/file.h>
@@ -9,15 +15,24 @@
 #include <limits.h>
 #include <linux/magic.h>
 #include <linux/openat2.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
+
+enum {
+    LARGEST_RISKED_WRITE = 256 << 10,
+    SLOW_WRITE_NS = 300000,
+    CONGESTION_FACTOR = 10
+};
 
 /* Runs a function that returns a system call's result. */
 static long offload(void *(*fn)(void *), void *arg, ramie_time deadline)
 {
-    void *result;
+    /* A plain thread has nothing else to do meanwhile. */
+    bool in_place = deadline > RAMIE_NOWAIT && ramie_self()->waiter.target == &ramie_target_thread;
     long outcome;
     do {
-        int error = ramie_offload(fn, arg, &result, deadline);
+        void *result = in_place ? fn(arg) : NULL;
+        int error = in_place ? 0 : ramie_offload(fn, arg, &result, deadline);
         outcome = error ? error : (long)result;
     } while (outcome == -EINTR);
     /* To the callers, -EAGAIN would mean that an edge is to come. */
@@ -54,19 +69,66 @@ int ramie_file_open(ramie_io *file, const char *path, int flags, mode_t mode, ra
     return ramie_handle_open(file, fd, is_file ? RAMIE_HANDLE_FILE : RAMIE_HANDLE_POLLED, is_file);
 }
 
+static bool is_local(const struct statfs *system)
+{
+    static const uint32_t types[] = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
+                                     F2FS_SUPER_MAGIC, OVERLAYFS_SUPER_MAGIC};
+    for (size_t i = 0; i < RAMIE_COUNT_OF(types); i++) {
+        if ((uint32_t)system->f_type == types[i])
+            return true;
+    }
+    return false;
+}
+
+/* Learns, at the first refusal, what stands behind the file. A block device's node is on tmpfs. */
+static void look_behind(ramie_watch *watch)
+{
+    ramie_handle *handle = ramie_handle_of(watch);
+    struct stat status = {0};
+    struct statfs system = {0};
+    if (ramie_load(&handle->writes, relaxed) != RAMIE_WRITES_UNTRIED)
+        return;
+    bool regular = !ramie_syscall(fstat, watch->fd, &status) && S_ISREG(status.st_mode) &&
+                   !ramie_syscall(fstatfs, watch->fd, &system);
+    if (regular && system.f_type == TMPFS_MAGIC)
+        ramie_store(&handle->kind, RAMIE_HANDLE_MEMORY, relaxed);
+    bool buffered = regular && is_local(&system) &&
+                    !(ramie_syscall(fcntl, watch->fd, F_GETFL) & (O_DSYNC | O_DIRECT));
+    ramie_store(&handle->writes, buffered ? RAMIE_WRITES_BUFFERED : RAMIE_WRITES_MAY_WAIT, relaxed);
+}
+
 long ramie_file_transfer_cached(ramie_watch *watch, const ramie_transfer *transfer)
 {
     if (ramie_handle_kind_of(watch) == RAMIE_HANDLE_FILE) {
         long result = ramie_transfer_syscall(watch->fd, transfer, RWF_NOWAIT);
         /* Most file systems take the flag only for reads, and refuse it in either way. */
-        if (result != -EOPNOTSUPP && result != -EINVAL)
+        if (result != -EOPNOTSUPP && result != -EINVAL &&
+            (result != -EAGAIN || transfer->direction == RAMIE_READING))
             return result;
-        struct statfs system = {0};
-        if (ramie_syscall(fstatfs, watch->fd, &system) || system.f_type != TMPFS_MAGIC)
+        look_behind(watch);
+        if (ramie_handle_kind_of(watch) == RAMIE_HANDLE_FILE)
             return -EAGAIN;
-        ramie_store(&ramie_handle_of(watch)->kind, RAMIE_HANDLE_MEMORY, relaxed);
     }
     return ramie_transfer_syscall(watch->fd, transfer, 0);
+}
+
+/* Returns -EAGAIN if it is not worth the risk. */
+static long risk_write(const ramie_try *try, const ramie_transfer *transfer)
+{
+    ramie_handle *handle = ramie_handle_of(try->watch);
+    const ramie_thread *thread = ramie_this_thread();
+    if (transfer->direction != RAMIE_WRITING || transfer->size > LARGEST_RISKED_WRITE ||
+        ramie_load(&handle->writes, relaxed) != RAMIE_WRITES_BUFFERED || try->last ||
+        (thread->worker ? ramie_runtime_config()->no_spares : thread->host != NULL))
+        return -EAGAIN;
+    ramie_time start = ramie_clock();
+    if (start < ramie_load(&handle->congested_until, relaxed))
+        return -EAGAIN;
+    long result = ramie_transfer_syscall(try->watch->fd, transfer, 0);
+    int64_t took = ramie_clock() - start;
+    if (took > SLOW_WRITE_NS)
+        ramie_store(&handle->congested_until, start + took + CONGESTION_FACTOR * took, relaxed);
+    return result == -EINTR ? -EAGAIN : result;
 }
 
 typedef struct slow_transfer {
@@ -82,7 +144,10 @@ static void *transfer_slowly(void *arg)
 
 long ramie_file_transfer(const ramie_try *try, const ramie_transfer *transfer)
 {
-    long result = ramie_file_transfer_cached(try->watch, transfer);
+    long result = risk_write(try, transfer);
+    /* A refusal may show that the file's writes are buffered. */
+    if (result == -EAGAIN && (result = ramie_file_transfer_cached(try->watch, transfer)) == -EAGAIN)
+        result = risk_write(try, transfer);
     if (result != -EAGAIN)
         return result;
     return offload(transfer_slowly, &(slow_transfer){try->watch->fd, transfer}, try->deadline);

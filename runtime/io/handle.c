@@ -63,6 +63,8 @@ static int take_charge(ramie_io *io, int fd, ramie_handle_kind kind, bool may_bl
     ramie_watch_own(watch);
     ramie_store(&handle->kind, kind, relaxed);
     handle->may_block = may_block;
+    ramie_store(&handle->writes, RAMIE_WRITES_UNTRIED, relaxed);
+    ramie_store(&handle->congested_until, 0, relaxed);
 
     uint32_t generation = (uint32_t)(word >> 32) + 1;
     uint64_t tag = (uint64_t)(generation ? generation : 1) << 32;

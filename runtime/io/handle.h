@@ -27,6 +27,12 @@ typedef enum __attribute__((packed)) ramie_handle_kind {
     RAMIE_HANDLE_MEMORY,  /* a file with no device behind it */
 } ramie_handle_kind;
 
+typedef enum __attribute__((packed)) ramie_file_writes {
+    RAMIE_WRITES_UNTRIED,
+    RAMIE_WRITES_BUFFERED, /* they end in the page cache of a local file system */
+    RAMIE_WRITES_MAY_WAIT,
+} ramie_file_writes;
+
 typedef struct __attribute__((may_alias)) ramie_handle {
     _Atomic uint64_t word; /* the generation, as in the id; the users; the open bit */
     /* The count of reading edges from before a read that left nothing behind. Only a hint for
@@ -35,6 +41,9 @@ typedef struct __attribute__((may_alias)) ramie_handle {
     _Atomic ramie_handle_kind kind; /* relaxed: it only ever moves to a kind that also works */
     /* The descriptor may lack O_NONBLOCK, or is a file: a user may stay for long. */
     bool may_block;
+    /* Hints for a file, and so relaxed; see file.c. */
+    _Atomic ramie_file_writes writes;
+    _Atomic ramie_time congested_until;
 } ramie_handle;
 
 #define RAMIE_HANDLE_OPEN UINT64_C(1)

@@ -8,6 +8,11 @@
 #include <limits.h>
 #include <signal.h>
 
+/* Since Linux 6.18. It spares a write two changes of the signal mask. */
+#ifndef RWF_NOSIGNAL
+#define RWF_NOSIGNAL 0x100
+#endif
+
 static const uint64_t sigpipe_mask = UINT64_C(1) << (SIGPIPE - 1);
 
 ramie_sigpipe_guard ramie_sigpipe_block(void)
@@ -63,8 +68,19 @@ long ramie_pipe_transfer(ramie_watch *watch, const ramie_transfer *transfer)
 {
     if (transfer->direction == RAMIE_READING)
         return transfer_now(watch, transfer);
+    static _Atomic bool lacks_nosignal; /* a hint, and so relaxed */
+    bool tries =
+        ramie_handle_kind_of(watch) == RAMIE_HANDLE_PIPE && !ramie_load(&lacks_nosignal, relaxed);
+    long result =
+        tries ? ramie_transfer_syscall(watch->fd, transfer, RWF_NOWAIT | RWF_NOSIGNAL) : 0;
+    if (tries && result != -EOPNOTSUPP && result != -EINTR)
+        return result;
+    bool refused = result == -EOPNOTSUPP;
     ramie_sigpipe_guard guard = ramie_sigpipe_block();
-    long result = transfer_now(watch, transfer);
+    result = transfer_now(watch, transfer);
     ramie_sigpipe_restore(guard, result, transfer->size);
+    /* If RWF_NOWAIT has worked, it was the other flag. */
+    if (refused && ramie_handle_kind_of(watch) == RAMIE_HANDLE_PIPE)
+        ramie_store(&lacks_nosignal, true, relaxed);
     return result;
 }

@@ -11,13 +11,23 @@ int ramie_handle_arm(ramie_case *c)
     ramie_watch *watch = ramie_handle_use(io_of(c));
     if (!watch)
         return -EBADF;
-    int refusal = ramie_watch_arm_events(watch, c);
+    uint32_t seen = ramie_handle_edges(watch, RAMIE_READING);
+    int refusal = c->detail == POLLIN && ramie_handle_drained(watch, seen)
+                      ? ramie_watch_arm_drained(watch, c, seen)
+                      : ramie_watch_arm_events(watch, c);
     /* A close may have swept the waiters just before this one came. If so, the watch's lock has
      * ordered its change of the word before this load. */
     if (!(ramie_load(&ramie_handle_of(watch)->word, relaxed) & RAMIE_HANDLE_OPEN))
         ramie_watch_disown(watch);
     ramie_handle_leave(watch);
     return refusal;
+}
+
+bool ramie_handle_seems_idle(const ramie_case *c)
+{
+    ramie_watch *watch = ramie_handle_watch(io_of(c));
+    return watch && c->detail == POLLIN &&
+           ramie_handle_drained(watch, ramie_handle_edges(watch, RAMIE_READING));
 }
 
 void ramie_handle_disarm(ramie_case *c)
@@ -37,7 +47,11 @@ static long try_poll(const ramie_try *try, void *poll_event)
         return -EINVAL;
     if (event == POLLIN && !try->last && ramie_handle_drained(try->watch, try->seen))
         return -EAGAIN;
-    return ramie_handle_ready(try->watch, direction_of(event)) ? 0 : -EAGAIN;
+    if (ramie_handle_ready(try->watch, direction_of(event)))
+        return 0;
+    if (event == POLLIN)
+        ramie_store(&ramie_handle_of(try->watch)->drained_at, try->seen, relaxed);
+    return -EAGAIN;
 }
 
 int ramie_wait_io(ramie_io io, int poll_event, ramie_time deadline)

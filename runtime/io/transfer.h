@@ -39,8 +39,9 @@ long ramie_file_transfer_cached(ramie_watch *watch, const ramie_transfer *transf
 /* For files; may wait for the offload pool. */
 long ramie_file_transfer(const ramie_try *try, const ramie_transfer *transfer);
 
-/* Only sockets have MSG_NOSIGNAL, and sendfile() takes no flags. So such a write is made with
- * SIGPIPE blocked, and the signal is taken off the thread. No switch may come between the two. */
+/* Only sockets and recent pipes take a flag against SIGPIPE, and sendfile() takes none. So such a
+ * write is made with SIGPIPE blocked, and the signal is taken off the thread. No switch may come
+ * between the two. */
 typedef struct ramie_sigpipe_guard {
     bool was_blocked, was_pending;
 } ramie_sigpipe_guard;

@@ -243,11 +243,16 @@ int ramie_watch_arm_events(ramie_watch *watch, ramie_case *c)
     return end_arming(watch, c, refusal, &claimed);
 }
 
+static ramie_direction direction_of(const ramie_case *edge)
+{
+    return (ramie_direction)(edge->kind - edge_kinds);
+}
+
 static int attempt_edge(ramie_case *c)
 {
     ramie_watch *watch = c->object;
     /* Acquire: pairs with ramie_watch_deliver(). */
-    uint32_t edges = ramie_load(&watch->edges[c->kind - edge_kinds], acquire);
+    uint32_t edges = ramie_load(&watch->edges[direction_of(c)], acquire);
     return edges == (uint32_t)c->detail ? RAMIE_PENDING : 0;
 }
 
@@ -260,26 +265,41 @@ static int register_owned(ramie_watch *watch)
     return error;
 }
 
-int ramie_watch_refusal(ramie_watch *watch, ramie_case *c)
+static int refusal_at(ramie_watch *watch, ramie_direction direction, uint32_t seen)
 {
-    if (!is_edge_case(c))
-        return 0;
-    return watch->disowned ? -EBADF : attempt_edge(c) ? 0 : RAMIE_PENDING;
+    if (watch->disowned)
+        return -EBADF;
+    return ramie_load(&watch->edges[direction], relaxed) == seen ? 0 : RAMIE_PENDING;
 }
 
-static int arm_edge(ramie_case *c)
+int ramie_watch_refusal(ramie_watch *watch, ramie_case *c)
 {
-    ramie_watch *watch = c->object;
+    return is_edge_case(c) ? refusal_at(watch, direction_of(c), (uint32_t)c->detail) : 0;
+}
+
+RAMIE_INLINE int arm_owned(ramie_watch *watch, ramie_case *c, ramie_direction direction,
+                           uint32_t seen)
+{
     ramie_host *host = ramie_host_serving(c->waiter);
     if (host)
         return ramie_hosted_watch_arm(host, watch, c);
     int refusal = begin_arming(watch);
     if (refusal)
         return refusal;
-    refusal = ramie_watch_refusal(watch, c);
+    refusal = refusal_at(watch, direction, seen);
     if (!refusal && watch->mode != RAMIE_WATCH_OWNED)
         refusal = register_owned(watch);
     return end_arming(watch, c, refusal, &(ramie_case_queue){0});
+}
+
+int ramie_watch_arm_drained(ramie_watch *watch, ramie_case *c, uint32_t seen)
+{
+    return arm_owned(watch, c, RAMIE_READING, seen);
+}
+
+static int arm_edge(ramie_case *c)
+{
+    return arm_owned(c->object, c, direction_of(c), (uint32_t)c->detail);
 }
 
 static void disarm_edge(ramie_case *c)

@@ -60,6 +60,9 @@ ramie_case ramie_watch_case(ramie_watch *watch, ramie_direction direction, uint3
 /* For ramie_wait_fd(): files a case whose `detail` holds the poll events that it waits for, and
  * that an event completes with the ready ones. */
 int ramie_watch_arm_events(ramie_watch *watch, ramie_case *c);
+/* The same with no system call, for an owned descriptor that has nothing to read unless its count
+ * of reading edges moves on from `seen`. Returns RAMIE_PENDING if that has. */
+int ramie_watch_arm_drained(ramie_watch *watch, ramie_case *c, uint32_t seen);
 void ramie_watch_disarm(ramie_watch *watch, ramie_case *c);
 
 /* What hosted_watch.c shares with the reactor. Under the watch's lock: why a case cannot be filed,

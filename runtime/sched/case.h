@@ -36,6 +36,10 @@ typedef struct ramie_case_kind {
     int (*keep)(ramie_case *c);
     void (*forget)(ramie_case *c);
 
+    /* Optional, where an attempt costs a system call: whether it would probably fail. A task then
+     * arms at once, and hears from the reactor. */
+    bool (*seems_idle)(const ramie_case *c);
+
     /* Optional, for a case that waits on a pidfd: the process, which a host's scheduler is told. */
     pid_t (*child)(const ramie_case *c);
 } ramie_case_kind;

@@ -168,7 +168,9 @@ int ramie_future_poll_case(ramie_future *future, ramie_waker *waker)
     if (waker && !slot->claim && c->kind) {
         if (ramie_poll_gives_way(waker))
             return RAMIE_PENDING;
-        result = c->kind->attempt(c);
+        if (ramie_likely(!c->kind->seems_idle) || !ramie_poll_is_a_tasks() ||
+            !c->kind->seems_idle(c))
+            result = c->kind->attempt(c);
     }
     if (result == RAMIE_PENDING) {
         result = poll_own_claim(slot, waker, c, RAMIE_FOREVER);

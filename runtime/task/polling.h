@@ -27,6 +27,13 @@ int ramie_poll_here(ramie_future *future, ramie_waker *waker, bool limited);
 
 bool ramie_poll_gives_way_slowly(ramie_waker *waker);
 
+/* Whether a worker polls, and not a fiber or thread that awaits the future. */
+RAMIE_INLINE bool ramie_poll_is_a_tasks(void)
+{
+    ramie_thread *thread = ramie_this_thread();
+    return thread->worker && thread->fiber == &thread->worker->root;
+}
+
 /* Whether a future that could go on at once must return RAMIE_PENDING instead; if so, `waker` has
  * been woken. A future that always finds its waits ready would otherwise keep its worker, and never
  * meet its deadline or cancellation. */

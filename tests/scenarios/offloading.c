@@ -1,10 +1,12 @@
 /* The offload pool, and the files that go through it. */
 #include "io/fixtures.h"
 
+#include <linux/magic.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 static sem_t began, proceed;
 static _Atomic long running, runs, discards;
@@ -222,7 +224,56 @@ static void evict(ramie_io file)
     CHECK_OK(posix_fadvise(ramie_io_fd(file), 0, 0, POSIX_FADV_DONTNEED));
 }
 
-SCENARIO(files_are_read_and_written_cached_or_not)
+static void *write_beside_a_full_pool(void *path)
+{
+    ramie_io plain = open_file(path, O_RDWR), synchronous = open_file(path, O_RDWR | O_SYNC);
+    ramie_fiber *blocker = spawn_parked(offload_block, NULL);
+    sem_wait(&began);
+    struct statfs system;
+    CHECK_OK(statfs(path, &system));
+    if (system.f_type == EXT4_SUPER_MAGIC || system.f_type == OVERLAYFS_SUPER_MAGIC) {
+        CHECK_EQ(ramie_write(plain, "quick", 5, RAMIE_FOREVER), 5);
+        CHECK_EQ(ramie_write(synchronous, "slow", 4, SOON), -ETIMEDOUT);
+    }
+    sem_post(&proceed);
+    scenario_join(blocker);
+    CHECK_EQ(ramie_write(synchronous, "slow", 4, RAMIE_FOREVER), 4);
+    close_pair((pair){plain, synchronous});
+    return NULL;
+}
+
+SCENARIO(only_a_write_that_may_wait_for_the_disk_needs_the_pool)
+{
+    reset(1);
+    scratch name = make_scratch();
+    ramie_close(open_file(name.path, O_RDWR | O_CREAT));
+    scenario_join(scenario_spawn(write_beside_a_full_pool, name.path));
+    remove_scratch(name);
+}
+
+SCENARIO(a_plain_thread_needs_no_pool_for_files)
+{
+    reset(1);
+    scratch name = make_scratch();
+    ramie_fiber *blocker = spawn_parked(offload_block, NULL);
+    sem_wait(&began);
+    ramie_io file = open_file(name.path, O_RDWR | O_CREAT | O_SYNC);
+    SEND(file, "text");
+    CHECK_OK(ramie_file_sync(file, RAMIE_FOREVER));
+    sem_post(&proceed);
+    scenario_join(blocker);
+    ramie_close(file);
+    remove_scratch(name);
+}
+
+/* A plain thread makes its own calls, and a fiber uses the pool. */
+static void on_a_thread_and_a_fiber(void *(*fn)(void *))
+{
+    fn(NULL);
+    scenario_join(scenario_spawn(fn, NULL));
+}
+
+static void *read_and_write_files(void *unused)
 {
     reset(0);
     enum {
@@ -258,6 +309,12 @@ SCENARIO(files_are_read_and_written_cached_or_not)
     file = open_file("/", O_RDONLY);
     CHECK_EQ(ramie_read(file, part, 1, RAMIE_FOREVER), -EISDIR);
     ramie_close(file);
+    return unused;
+}
+
+SCENARIO(files_are_read_and_written_cached_or_not)
+{
+    on_a_thread_and_a_fiber(read_and_write_files);
 }
 
 SCENARIO(a_fifo_is_read_once_a_writer_comes)
@@ -277,7 +334,7 @@ SCENARIO(a_fifo_is_read_once_a_writer_comes)
     remove_scratch(name);
 }
 
-SCENARIO(sendfile_reaches_sockets_and_pipes)
+static void *send_a_file(void *unused)
 {
     ssize_t size = scenario_size(3000000);
     scratch name = make_scratch();
@@ -302,4 +359,10 @@ SCENARIO(sendfile_reaches_sockets_and_pipes)
     close_pair((pair){ends.out, file});
     free(pattern);
     remove_scratch(name);
+    return unused;
+}
+
+SCENARIO(sendfile_reaches_sockets_and_pipes)
+{
+    on_a_thread_and_a_fiber(send_a_file);
 }

@@ -2,7 +2,12 @@
 #include "io/fixtures.h"
 
 #include <limits.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
 #include <pty.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
 static pair (*const kinds[])(void) = {tcp_pair, unix_pair, pipe_pair};
 
@@ -144,6 +149,44 @@ static void *write_too_much(void *io)
     return as_pointer(ramie_write(*(ramie_io *)io, "x", 1, RAMIE_FOREVER));
 }
 
+static void write_to_a_broken_pipe(void)
+{
+    pair ends = pipe_pair();
+    SEND(ends.out, "x");
+    EXPECT(ends.in, "x");
+    ramie_close(ends.in);
+    CHECK_EQ(ramie_write(ends.out, "x", 1, RAMIE_FOREVER), -EPIPE);
+    ramie_close(ends.out);
+}
+
+/* Has the kernel refuse RWF_NOSIGNAL to this thread, as those before 6.18 do. */
+static void *write_as_on_an_old_kernel(void *unused)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_pwritev2, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[5])),
+        BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, 0x100, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EOPNOTSUPP),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+    CHECK_OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    /* An emulator takes no filter, but lacks the flag anyway. */
+    CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+                 &(struct sock_fprog){RAMIE_COUNT_OF(steps), steps}) ||
+          errno == EINVAL);
+    write_to_a_broken_pipe();
+    write_to_a_broken_pipe();
+    return unused;
+}
+
+SCENARIO(a_broken_pipe_is_an_error_and_no_signal_on_new_kernels_and_old)
+{
+    write_to_a_broken_pipe();
+    pthread_t thread;
+    CHECK_OK(pthread_create(&thread, NULL, write_as_on_an_old_kernel, NULL));
+    pthread_join(thread, NULL);
+}
+
 SCENARIO(a_stalled_write_reports_its_count_and_then_the_error)
 {
     for (size_t kind = 0; kind < RAMIE_COUNT_OF(kinds); kind++) {
@@ -246,6 +289,55 @@ SCENARIO(readiness_can_be_awaited_and_selected)
 }
 
 /* A Unix socket stops a read at passed descriptors, with more waiting and no edge to come. */
+typedef struct echoer {
+    ramie_steps steps;
+    ramie_future_slot slot;
+    ramie_io in, out;
+} echoer;
+
+static int echo_as_a_task(ramie_future *future, ramie_waker *waker)
+{
+    echoer *self = (echoer *)future;
+    int status = 0;
+    RAMIE_STEPS (future, waker) {
+        for (;;) {
+            RAMIE_AWAIT(status, ramie_future_case(&self->slot, ramie_case_io(self->in, POLLIN)));
+            char bytes[4];
+            ssize_t size =
+                status ? status : ramie_read(self->in, bytes, sizeof bytes, RAMIE_NOWAIT);
+            if (size <= 0)
+                return (int)size;
+            CHECK_EQ(ramie_write(self->out, bytes, size, RAMIE_NOWAIT), size);
+        }
+    }
+    return status;
+}
+
+SCENARIO(a_task_misses_no_edge_and_hears_of_a_close)
+{
+    pair (*makers[])(void) = {tcp_pair, unix_pair, pipe_pair};
+    uint64_t random = scenario_seed(0);
+    for (size_t i = 0; i < RAMIE_COUNT_OF(makers); i++) {
+        pair there = makers[i](), back = unix_pair();
+        echoer echo = {.steps.future.poll = echo_as_a_task, .in = there.in, .out = back.out};
+        ramie_task *task;
+        CHECK_OK(ramie_task_spawn(&task, &echo.steps.future));
+        for (long trips = scenario_size(2000); trips; trips--) {
+            char bytes[10] = {0};
+            size_t size = 1 + scenario_random(&random, sizeof bytes);
+            scenario_spin((int64_t)scenario_random(&random, 10000));
+            CHECK_EQ(ramie_write(there.out, bytes, size, RAMIE_FOREVER), size);
+            CHECK_EQ(read_fully(back.in, bytes, size), size);
+        }
+        ramie_close(there.in);
+        int result;
+        CHECK_OK(ramie_task_join(task, &result, RAMIE_FOREVER));
+        CHECK_EQ(result, -EBADF);
+        ramie_close(there.out);
+        close_pair(back);
+    }
+}
+
 SCENARIO(a_short_read_of_a_unix_socket_is_not_the_last)
 {
     pair ends = unix_pair();
