@@ -38,7 +38,8 @@ typedef struct ramie_counters {
     uint64_t threads; /* of workers and spares */
     uint64_t threads_idle;
     uint64_t threads_stuck;
-    uint64_t stacks; /* in use, or kept for reuse */
+    uint64_t threads_benched; /* workers without which the program runs faster */
+    uint64_t stacks;          /* in use, or kept for reuse */
 } ramie_counters;
 
 /* Neither starts the runtime. The second writes Prometheus's text format, and returns 0 or -EIO. */

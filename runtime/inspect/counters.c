@@ -28,6 +28,8 @@ ramie_counters ramie_counters_read(void)
         counters.threads++;
         counters.threads_idle += ramie_load(&worker->rest, relaxed) != RAMIE_AWAKE;
         counters.threads_stuck += ramie_load(&worker->stuck, relaxed);
+        counters.threads_benched += !ramie_worker_is_spare(worker) &&
+                                    ramie_load(&worker->role, relaxed) == RAMIE_SERVES_NONE;
     }
     return counters;
 }
@@ -52,6 +54,7 @@ int ramie_counters_print(FILE *out)
         {"threads", "Threads of workers and spares.", now.threads},
         {"threads_idle", "Those with nothing to run.", now.threads_idle},
         {"threads_stuck", "Those that have been in one job for a tick.", now.threads_stuck},
+        {"threads_benched", "Workers without which the program runs faster.", now.threads_benched},
         {"stacks", "Stacks in use or kept for reuse.", now.stacks},
     };
     for (size_t i = 0; i < RAMIE_COUNT_OF(metrics); i++) {

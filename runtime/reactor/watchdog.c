@@ -3,11 +3,13 @@
  *   nudges the workers, and so finds those that are stuck in one job;
  *   polls descriptors and fires timers if no worker does;
  *   has spares.c find threads for the work that the stuck ones hold up;
+ *   has crowding.c bench workers that only get in one another's way;
  *   gives idle stacks back to the kernel.
  *
  * No wake-up depends on a tick, unless the worker that would have made it is in a long job. */
 #include "reactor/watchdog.h"
 
+#include "reactor/crowding.h"
 #include "reactor/spares.h"
 #include "sched/idle.h"
 #include "sched/observer.h"
@@ -142,6 +144,7 @@ static void *watch(void *unused)
     ramie_thread_ask_short_slice();
     ramie_stack_set_tended(true);
     ramie_spares spares = {0};
+    ramie_crowding crowding = {0};
     ramie_time chores_at = 0;
     uint64_t last_progress = 0;
     unsigned quiet = 0;
@@ -153,7 +156,9 @@ static void *watch(void *unused)
         quiet = any_awake || progress != last_progress ? 0 : quiet + 1;
         last_progress = progress;
         cover_for_poller(now);
-        ramie_spares_adjust(&spares, now);
+        ramie_crowding_adjust(&crowding, now);
+        if (!crowding.benched)
+            ramie_spares_adjust(&spares, now);
         if (now >= chores_at) {
             do_chores(now);
             chores_at = now + CHORE_PERIOD;

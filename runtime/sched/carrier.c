@@ -29,6 +29,8 @@ static void *carry(void *arg)
     const ramie_config *config = ramie_runtime_config();
     bool spare = ramie_worker_is_spare(worker);
     ramie_store(&worker->carrier->id, gettid(), relaxed);
+    /* Release: pairs with the watchdog, which ends before any pinned worker's thread does. */
+    ramie_store(&worker->carrier->pace, &ramie_this_thread()->pace, release);
     ramie_runtime_enlist();
     if (spare || config->no_pinning)
         ramie_topology_unpin();

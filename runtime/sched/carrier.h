@@ -6,12 +6,14 @@
 
 typedef struct ramie_carrier {
     pthread_t thread;
-    _Atomic pid_t id; /* the kernel's; zero until the thread has started */
+    _Atomic pid_t id;           /* the kernel's; zero until the thread has started */
+    _Atomic(ramie_pace *) pace; /* the thread's, from then on */
 
     /* The watchdog's notes. */
     ramie_time sampled_at, cpu_time;
     bool blocked;
     ramie_time needed_at;
+    uint32_t calls, collisions, idlings;
 } ramie_carrier;
 
 /* Notes the caller's signal mask, which every carrier gets. */

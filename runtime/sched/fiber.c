@@ -113,6 +113,9 @@ static void wake_bound(ramie_waiter *waiter)
     ramie_worker *home = ramie_crew.all[fiber->home];
     if (ramie_observing())
         ramie_observe_queueing(&fiber->job, "wake");
+    ramie_worker *own = ramie_this_thread()->worker;
+    if (own && own != home && ramie_load(&home->rest, relaxed) == RAMIE_AWAKE)
+        own->thievery.fed_busy = true;
     ramie_inbox_push(&home->mailbox, &fiber->job);
     ramie_worker_alert(home);
 }

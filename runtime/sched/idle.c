@@ -72,6 +72,13 @@ void ramie_idle_wake_one(void)
         rouse_any(RAMIE_POLLING);
 }
 
+void ramie_idle_resign(void)
+{
+    if (ramie_inbox_holds(&ramie_crew.woken) || ramie_inbox_holds(&ramie_crew.fresh) ||
+        !ramie_load(&ramie_idlers.polling, seq_cst))
+        ramie_idle_wake_one();
+}
+
 static bool has_mail(ramie_worker *worker)
 {
     return ramie_load(&worker->attention, seq_cst) & RAMIE_MAIL;
@@ -178,30 +185,34 @@ static void doze(ramie_worker *worker)
     poll_if_nobody_does();
 }
 
-/* Returns whether it was led to expect work in another's queue. */
+/* Returns whether it was led to expect work that is another's. */
 static bool sleep_deeply(ramie_worker *worker)
 {
     ramie_worker_shrink_rings(worker, IDLE_RING);
     ramie_stock_shrink(worker, IDLE_STACKS);
     ramie_gate_share(&worker->queues.gate);
-    ramie_poller_alarm(ramie_load(&worker->timers.earliest, relaxed));
     rest resting = {.worker = worker,
                     .counted_as = RAMIE_ONE_ASLEEP,
                     .polls = !ramie_exchange(&ramie_idlers.polling, true, seq_cst)};
     bool only_sleepers = (begin_rest(&resting) & ~RAMIE_WAKING) < RAMIE_ONE_DOZING;
-    if (has_mail(worker) || inboxes_hold_work_for(worker) ||
+    /* Sequentially consistent: this sees that the poller has left, or that one sees the count. */
+    bool poller_left = !resting.polls && !ramie_load(&ramie_idlers.polling, seq_cst);
+    if (poller_left || has_mail(worker) || inboxes_hold_work_for(worker) ||
         (only_sleepers && work_in_sight(worker))) {
         end_rest(&resting);
         return true;
     }
+    ramie_poller_alarm(ramie_load(&worker->timers.earliest, relaxed));
     ramie_tally_add(worker, RAMIE_SLEEPS, 1);
+    worker->thievery.fed_busy = false;
     if (resting.polls) {
         ramie_poller_block(end_rest, &resting);
     } else {
         block_on_futex(worker, RAMIE_FOREVER);
         end_rest(&resting);
     }
-    return resting.roused;
+    /* To poll for a busy worker would cost a sleep an event. That one polls in batches. */
+    return resting.roused || worker->thievery.fed_busy;
 }
 
 static bool gather(ramie_worker *worker)
@@ -256,6 +267,7 @@ void ramie_idle_until_work(ramie_worker *worker)
 {
     ramie_fetch_add(&ramie_idlers.counts, RAMIE_ONE_SEARCHING, seq_cst);
     worker->aging.period = 0;
+    ramie_pace_add(&ramie_this_thread()->pace.idlings, 1);
     bool shy = ramie_steal_was_futile(worker), expects_work = false;
     while (!gather(worker) && (shy || !search(worker))) {
         /* Each time, since polling may have ended a plain thread's wait, and with it a hold. */

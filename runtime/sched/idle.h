@@ -35,5 +35,8 @@ RAMIE_INLINE void ramie_idle_notify(void)
 /* Wakes this worker if it rests in any way. */
 void ramie_idle_rouse(ramie_worker *worker);
 
+/* For a worker that serves no longer: it may have been the poller, or woken for a job. */
+void ramie_idle_resign(void);
+
 /* Searches and sleeps until the worker has something in its queues, or has mail. */
 void ramie_idle_until_work(ramie_worker *worker);

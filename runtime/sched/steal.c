@@ -115,6 +115,11 @@ bool ramie_steal(ramie_worker *thief)
     return false;
 }
 
+void ramie_steal_afresh(ramie_worker *thief)
+{
+    thief->thievery = (struct ramie_thievery){.limit = MOST};
+}
+
 void ramie_steal_from_stuck(ramie_worker *thief)
 {
     for (uint32_t rank = 0, count = ramie_crew_count(); rank < count; rank++) {

@@ -11,3 +11,6 @@ void ramie_steal_from_stuck(ramie_worker *thief);
 
 /* For a thief that has run dry: whether what it last stole took less time than moving it did. */
 bool ramie_steal_was_futile(ramie_worker *thief);
+
+/* Forgets the past, so that the next theft takes a full share. */
+void ramie_steal_afresh(ramie_worker *thief);

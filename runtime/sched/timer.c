@@ -1,5 +1,5 @@
 /* A worker that starts a timer tells nobody. It goes on switching, and fires it in a round; or it
- * goes idle, and first sets the poller's alarm; or it gets stuck, and the watchdog fires it. */
+ * comes to rest, and sets the poller's alarm; or it gets stuck, and the watchdog fires it. */
 #include "sched/timer.h"
 
 #include "sched/host.h"
@@ -164,6 +164,14 @@ static ramie_time fire_adopted(ramie_time now)
     return next;
 }
 
+/* To keep the alarm going for such a worker would have whoever polls take its fibers, for ever.
+ * Sequentially consistent: one that comes to rest says so before it sets the alarm. */
+static bool minds_its_timers(ramie_worker *worker)
+{
+    return ramie_load(&worker->rest, seq_cst) == RAMIE_AWAKE &&
+           ramie_load(&worker->role, seq_cst) != RAMIE_RETIRED;
+}
+
 ramie_time ramie_timers_fire_all(ramie_time now)
 {
     ramie_time next = fire_adopted(now);
@@ -171,7 +179,8 @@ ramie_time ramie_timers_fire_all(ramie_time now)
         ramie_timers *timers = i < count ? &ramie_crew.all[i]->timers : outside;
         ramie_timers_fire(timers, now);
         ramie_time earliest = ramie_load(&timers->earliest, relaxed);
-        next = earliest < next ? earliest : next;
+        if (earliest < next && (i == count || !minds_its_timers(ramie_crew.all[i])))
+            next = earliest;
     }
     return next;
 }

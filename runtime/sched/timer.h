@@ -30,7 +30,8 @@ void ramie_timer_stop(ramie_timer *timer);
 /* Fires those that are due. */
 void ramie_timers_fire(ramie_timers *timers, ramie_time now);
 
-/* The same for every worker's and the plain threads'. Returns when the next is due. */
+/* The same for every worker's and the plain threads'. Returns when the next is due, of those
+ * that no running worker sees to. */
 ramie_time ramie_timers_fire_all(ramie_time now);
 
 /* Timers for a host's scheduler to fire, or NULL when memory runs out. They are never freed, since

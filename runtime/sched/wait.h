@@ -69,10 +69,12 @@ RAMIE_INLINE int ramie_wait_enter(ramie_fiber *self, ramie_time deadline)
 {
     if (deadline <= RAMIE_NOWAIT)
         return 0;
-    ramie_worker *worker = ramie_this_thread()->worker;
+    ramie_thread *thread = ramie_this_thread();
+    ramie_worker *worker = thread->worker;
+    ramie_note_call(thread);
     if (worker && ramie_unlikely(ramie_worker_nudged(worker)) && self != &worker->root)
         ramie_yield();
-    else if (ramie_unlikely(!worker) && ramie_this_thread()->host)
+    else if (ramie_unlikely(!worker) && thread->host)
         ramie_host_checkpoint();
     return ramie_unlikely(ramie_fiber_cancelled(self)) ? -ECANCELED : 0;
 }

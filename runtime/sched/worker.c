@@ -183,7 +183,8 @@ static bool take_attention(ramie_worker *worker)
 
 static void set_careful(ramie_worker *worker)
 {
-    bool careful = worker->bound.first || ramie_worker_is_spare(worker) || ramie_observing();
+    bool careful = worker->bound.first || ramie_worker_is_spare(worker) ||
+                   !ramie_worker_starts_fresh(worker) || ramie_observing();
     if (careful == !!(ramie_load(&worker->attention, relaxed) & RAMIE_CAREFUL))
         return;
     if (careful)
@@ -271,19 +272,23 @@ static void run(ramie_thread *thread, ramie_worker *worker, ramie_job *job)
     }
 }
 
-/* A spare that is not needed waits for mail, outside the counts of idle workers. */
+/* A spare that is not needed, or a benched worker, waits for mail, outside the counts of idle
+ * workers. */
 static void lie_dormant(ramie_worker *worker)
 {
     ramie_store(&worker->runs_woken, false, relaxed);
     ramie_stock_shrink(worker, 0);
-    ramie_poller_alarm(ramie_load(&worker->timers.earliest, relaxed));
     ramie_store(&worker->rest, RAMIE_DORMANT, seq_cst);
+    ramie_poller_alarm(ramie_load(&worker->timers.earliest, relaxed));
+    ramie_idle_resign();
     ramie_runtime_note_idle();
     while (!(ramie_load(&worker->attention, seq_cst) & RAMIE_MAIL) &&
            ramie_load(&worker->rest, seq_cst) == RAMIE_DORMANT)
         ramie_futex_wait(&worker->rest, RAMIE_DORMANT, RAMIE_FOREVER);
     ramie_store(&worker->rest, RAMIE_AWAKE, seq_cst);
     ramie_poller_watch();
+    if (!ramie_worker_is_spare(worker))
+        ramie_steal_afresh(worker);
 }
 
 /* Returns NULL once the worker is retired. */

@@ -16,7 +16,7 @@
 enum {
     RAMIE_NUDGED = 1,  /* the watchdog's tick; still set a tick later, the worker is stuck */
     RAMIE_MAIL = 2,    /* the mailbox or the role has changed */
-    RAMIE_CAREFUL = 4, /* a spare, or bound fibers are waiting their turn */
+    RAMIE_CAREFUL = 4, /* a spare or benched, or bound fibers are waiting their turn */
 };
 
 typedef enum ramie_role {
@@ -85,6 +85,7 @@ typedef struct ramie_worker {
         uint32_t stolen, limit;
         int64_t doze, credit;
         bool spins;
+        bool fed_busy; /* it has woken a fiber that is bound to a busy worker */
     } thievery;
     ramie_fiber root; /* the thread's own stack, where all that is slow or rare happens */
 

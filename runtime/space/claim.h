@@ -77,8 +77,11 @@ RAMIE_INLINE bool ramie_claim(ramie_engine *engine, ramie_place place, ramie_tup
 {
     uintptr_t live = (uintptr_t)tuple;
     bool leases = intent == RAMIE_TO_LEASE;
-    if (!ramie_cas(ramie_slot_at(place), &live, leases ? live | RAMIE_LEASED : RAMIE_DEAD, seq_cst))
+    if (!ramie_cas(ramie_slot_at(place), &live, leases ? live | RAMIE_LEASED : RAMIE_DEAD,
+                   seq_cst)) {
+        ramie_note_collision();
         return false;
+    }
     if (!leases)
         ramie_depart(engine, place, tuple, RAMIE_TAKEN);
     return true;

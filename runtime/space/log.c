@@ -107,6 +107,7 @@ int ramie_log_append_slowly(ramie_log *log, uintptr_t item, ramie_place *place)
             }
             if (word == RAMIE_SEALED)
                 return -EPIPE;
+            ramie_note_collision();
         }
         if (!extend(chunk))
             return -ENOMEM;

@@ -56,6 +56,7 @@ static bool try_reserve(ramie_room *room, uint64_t cost)
             return false;
         if (ramie_cas(&room->used, &used, total, seq_cst))
             return true;
+        ramie_note_collision();
     }
 }
 

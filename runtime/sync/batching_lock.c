@@ -1,6 +1,7 @@
 #include "sync/batching_lock.h"
 
 #include "sys/spinlock.h"
+#include "sys/thread.h"
 
 enum {
     MIN_PAUSES = 8,
@@ -14,6 +15,7 @@ void ramie_batching_acquire_contended(ramie_batching_lock *lock)
     unsigned patience = ramie_load(&lock->patience, relaxed);
     unsigned pauses = MIN_PAUSES << patience;
     uint32_t before = ramie_load(&lock->uses, relaxed);
+    ramie_note_collision();
     ramie_stay_away(pauses);
     for (unsigned turns = 0; !ramie_batching_try(lock);)
         ramie_backoff(&turns);

@@ -224,16 +224,19 @@ static __attribute__((noinline)) int enter_slowly(ramie_chan *chan, void *item, 
 }
 
 /* Takes the lock, unless enter_slowly() would have anything else to do. */
-RAMIE_INLINE bool enter_quickly(ramie_chan *chan, const void *item)
+RAMIE_INLINE bool enter_quickly(ramie_chan *chan, const void *item, ramie_time deadline)
 {
-    const ramie_thread *thread = ramie_this_thread();
-    return ramie_likely(item && thread->fiber && !ramie_load(&thread->fiber->cancelled, relaxed) &&
-                        ramie_thread_may_go_on(thread) && ramie_batching_try(&chan->lock));
+    ramie_thread *thread = ramie_this_thread();
+    if (ramie_unlikely(!item || !thread->fiber || ramie_load(&thread->fiber->cancelled, relaxed) ||
+                       !ramie_thread_may_go_on(thread) || !ramie_batching_try(&chan->lock)))
+        return false;
+    ramie_pace_add(&thread->pace.calls, deadline > RAMIE_NOWAIT);
+    return true;
 }
 
 int ramie_chan_send(ramie_chan *chan, const void *item, ramie_time deadline)
 {
-    if (!enter_quickly(chan, item))
+    if (!enter_quickly(chan, item, deadline))
         return enter_slowly(chan, (void *)item, deadline, true);
     ramie_fifo *items = &chan->items;
     if (chan->receivers.first || chan->closed || items->length == items->capacity ||
@@ -246,7 +249,7 @@ int ramie_chan_send(ramie_chan *chan, const void *item, ramie_time deadline)
 
 int ramie_chan_recv(ramie_chan *chan, void *item, ramie_time deadline)
 {
-    if (!enter_quickly(chan, item))
+    if (!enter_quickly(chan, item, deadline))
         return enter_slowly(chan, item, deadline, false);
     ramie_fifo *items = &chan->items;
     if (!items->length && !chan->senders.first && !chan->closed)

@@ -38,7 +38,9 @@ RAMIE_INLINE void ramie_claims_complete(const ramie_claims *claims, int result)
  * orders of locking. */
 RAMIE_INLINE void ramie_lock_enter(void)
 {
-    if (ramie_unlikely(ramie_this_thread()->host))
+    ramie_thread *thread = ramie_this_thread();
+    ramie_note_call(thread);
+    if (ramie_unlikely(thread->host))
         ramie_host_checkpoint();
 }
 

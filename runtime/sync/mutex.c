@@ -114,8 +114,10 @@ static bool seize_soon(mutex_state *mutex, uintptr_t holder)
         if (ramie_load(&mutex->word, relaxed) & CONTENDED)
             return false;
         ramie_stay_away(PAUSES);
-        if (seize(mutex, holder))
+        if (seize(mutex, holder)) {
+            ramie_note_collision();
             return true;
+        }
     }
     ramie_store(&mutex->hopeless, hopeless ? hopeless - 1 : HOPELESS, relaxed);
     return false;
@@ -160,10 +162,12 @@ static __attribute__((noinline)) void lock_or_die(mutex_state *mutex)
 
 void ramie_mutex_lock(ramie_mutex *mutex)
 {
-    const ramie_thread *thread = ramie_this_thread();
+    ramie_thread *thread = ramie_this_thread();
     ramie_fiber *self = thread->fiber;
     if (ramie_unlikely(!self || thread->host || !seize((mutex_state *)mutex, (uintptr_t)self)))
         lock_or_die((mutex_state *)mutex);
+    else
+        ramie_note_call(thread);
 }
 
 bool ramie_mutex_try_lock(ramie_mutex *mutex)

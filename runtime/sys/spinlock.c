@@ -1,6 +1,7 @@
 #include "sys/spinlock.h"
 
 #include "sys/syscall.h"
+#include "sys/thread.h"
 
 #include <time.h>
 
@@ -26,6 +27,7 @@ void ramie_backoff(unsigned *turns)
 void ramie_spin_lock_contended(ramie_spinlock *lock)
 {
     unsigned turns = 0;
+    ramie_note_collision();
     do
         ramie_backoff(&turns);
     while (ramie_load(&lock->held, relaxed) || !ramie_spin_trylock(lock));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sys/machine.h"
+#include "sys/pace.h"
 
 /* The Itanium C++ ABI's __cxa_eh_globals. */
 typedef struct ramie_exceptions {
@@ -19,6 +20,7 @@ typedef struct ramie_thread {
     ramie_exceptions *exceptions;
     struct ramie_pools *pools; /* see pool.h */
     uint64_t random;
+    ramie_pace pace;
     struct ramie_participant *participant; /* in the tuple spaces' epochs, or NULL */
     bool has_resumed;                      /* a coroutine, and so is watched for overflows */
     bool pools_closed;                     /* it is ending */
@@ -35,6 +37,16 @@ RAMIE_SHARED extern _Thread_local ramie_thread ramie_thread_local
 RAMIE_INLINE ramie_thread *ramie_this_thread(void)
 {
     return ramie_machine_thread();
+}
+
+RAMIE_INLINE void ramie_note_call(ramie_thread *thread)
+{
+    ramie_pace_add(&thread->pace.calls, 1);
+}
+
+RAMIE_INLINE void ramie_note_collision(void)
+{
+    ramie_pace_add(&ramie_this_thread()->pace.collisions, 1);
 }
 
 /* Comes before a thread's first switch or random number. */

@@ -168,6 +168,7 @@ int ramie_future_poll_case(ramie_future *future, ramie_waker *waker)
     if (waker && !slot->claim && c->kind) {
         if (ramie_poll_gives_way(waker))
             return RAMIE_PENDING;
+        ramie_note_call(ramie_this_thread());
         if (ramie_likely(!c->kind->seems_idle) || !ramie_poll_is_a_tasks() ||
             !c->kind->seems_idle(c))
             result = c->kind->attempt(c);

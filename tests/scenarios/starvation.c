@@ -2,6 +2,7 @@
  * hang, and nothing depends on how fast the machine is. */
 #include "support/scenario.h"
 
+#include "sched/carrier.h"
 #include "sched/poller.h"
 #include "sched/worker.h"
 
@@ -196,6 +197,53 @@ SCENARIO(a_woken_fiber_is_taken_from_behind_one_that_computes)
 {
     start_without_watchdog(2);
     CHECK_OK(ramie_spawn(NULL, wake_then_compute, NULL));
+}
+
+static void add_one(void *count)
+{
+    ++*(long *)count;
+}
+
+static void *do_a_bit_of_everything(void *channel)
+{
+    long forks[2] = {0}, rounds = scenario_size(500), got;
+    for (long i = 0; i < rounds; i++) {
+        CHECK_OK(ramie_chan_send(channel, &i, RAMIE_FOREVER));
+        CHECK_OK(ramie_sleep(i % 4 * 10 * RAMIE_MICROSECOND));
+        CHECK_OK(ramie_chan_recv(channel, &got, RAMIE_FOREVER));
+        ramie_fork_join(add_one, &forks[0], add_one, &forks[1]);
+        scenario_join(scenario_spawn(victim, NULL));
+    }
+    CHECK(forks[0] == rounds && forks[1] == rounds);
+    return NULL;
+}
+
+/* This thread plays the watchdog, at random. */
+SCENARIO(a_benched_worker_leaves_no_job_timer_or_bound_fiber_behind)
+{
+    enum {
+        WORKERS = 4,
+        FIBERS = 16
+    };
+    start_without_watchdog(WORKERS);
+    ramie_chan *channel;
+    CHECK_OK(ramie_chan_new(&channel, sizeof(long), FIBERS));
+    ramie_fiber *fibers[FIBERS];
+    for (int i = 0; i < FIBERS; i++)
+        CHECK_OK(ramie_spawn_with(&fibers[i], do_a_bit_of_everything, channel,
+                                  &(ramie_spawn_options){.stay_on_thread = i % 4 == 0}));
+    uint64_t random = scenario_seed(0);
+    for (int changes = 0; changes < 100; changes++) {
+        CHECK_OK(ramie_carrier_assign(ramie_crew.all[1 + scenario_random(&random, WORKERS - 1)],
+                                      changes % 2 ? RAMIE_SERVES_ALL : RAMIE_SERVES_NONE));
+        scenario_spin((int64_t)scenario_random(&random, 50000));
+    }
+    for (int i = 1; i < WORKERS; i++)
+        CHECK_OK(ramie_carrier_assign(ramie_crew.all[i], RAMIE_SERVES_NONE));
+    CHECK_EQ(ramie_counters_read().threads_benched, WORKERS - 1);
+    for (int i = 0; i < FIBERS; i++)
+        scenario_join(fibers[i]);
+    ramie_chan_free(channel);
 }
 
 /* The delays sweep across the moment at which an idle worker stops spinning. */
