@@ -47,7 +47,8 @@ static void *workload(void *size)
         {"second", 1, 2}, {"first", 0, 2}, {"third", 2, 1}, {"wildcard", 1, 0}};
     int64_t *order = bench_shuffled(bench_integer(size));
     for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++)
-        measure(layouts[i], order, bench_integer(size));
+        if (bench_wanted(layouts[i].metric))
+            measure(layouts[i], order, bench_integer(size));
     free(order);
     return NULL;
 }

@@ -225,6 +225,7 @@ bool ramie_index_add(ramie_index *index, ramie_additions *additions, uint64_t se
         added->entry = ++entry;
         /* Relaxed: linking publishes it. */
         ramie_store(&index->entries[entry].place, added->place, relaxed);
+        ramie_store(&index->entries[entry].lane_key, ramie_lane_of(added->place)->key, relaxed);
     }
     link_all(index, additions, seed);
     return true;

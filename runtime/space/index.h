@@ -21,7 +21,9 @@ enum {
  * ever; a later one that is dead may be passed over. */
 typedef struct ramie_entry {
     _Atomic ramie_place place;
-    _Atomic(const void *) tuple; /* only to prefetch, while the slot is on its way */
+    /* Only to prefetch, while the slot is on its way. The key is set in a wide index. */
+    _Atomic(const void *) tuple;
+    _Atomic uint64_t lane_key;
     _Atomic uint32_t next;
     _Atomic uint32_t last; /* a hint, in the first of a chain */
 } ramie_entry;

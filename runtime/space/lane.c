@@ -12,7 +12,8 @@ void ramie_lane_free(ramie_lane *lane)
 static void retire_lane(ramie_lanes *lanes, ramie_lane *lane)
 {
     lanes->close(lane, true);
-    ramie_retire(&lane->garbage, 3 * sizeof *lane, lanes->destroy);
+    /* Four times its block, so that scattered lanes are freed before the TLB has forgotten them. */
+    ramie_retire(&lane->garbage, 12 * sizeof *lane, lanes->destroy);
 }
 
 static ramie_lane *new_lane(ramie_lanes *lanes, ramie_table *table, uint64_t key, void *item,

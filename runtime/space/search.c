@@ -9,6 +9,7 @@ enum {
     SCAN_BUDGET = RAMIE_SIZED(32, 1),
     /* Walking this many lanes is cheaper than having every writer add to a wide index. */
     FEW_LANES = RAMIE_SIZED(8, 1),
+    SAMPLED_LANES = RAMIE_SIZED(1024, 2),
     MOST_RESTARTS = 3
 };
 
@@ -66,6 +67,7 @@ static outcome scan(ramie_search *search, ramie_lane *lane, size_t budget)
 /* A walk along one chain, which can go on when the chain has grown. */
 typedef struct walk {
     ramie_index *index;
+    ramie_table *lanes; /* for a wide index, whose taker may empty a lane and remove it */
     uint64_t hash;
     uint32_t returns;
     uint32_t first;
@@ -125,11 +127,15 @@ static bool walk_on(ramie_search *search, walk *self)
 {
     for (uint32_t entry; (entry = next_entry(self));) {
         ramie_place place = ramie_load(&self->index->entries[entry].place, relaxed);
+        __builtin_prefetch(ramie_slot_at(place));
         ramie_prefetch_tuple(ramie_load(&self->index->entries[entry].tuple, relaxed));
         __builtin_prefetch(ramie_chunk_of(place));
         /* The lane may stand just before its chunk. */
         if (self->index->is_wide)
             ramie_item_prefetch((const ramie_lane *)ramie_chunk_of(place) - 1);
+        if (self->lanes)
+            ramie_table_prefetch(self->lanes,
+                                 ramie_load(&self->index->entries[entry].lane_key, relaxed));
         verdict found = examine(search, place, ramie_load(ramie_slot_at(place), seq_cst));
         pass(self, entry, found);
         if (found == MATCHES)
@@ -211,6 +217,24 @@ static bool count_lane(void *lane, void *context)
     return false;
 }
 
+/* Stops at a lane that has several tuples, or at the end of the sample. */
+static bool sample_lane(void *lane, void *context)
+{
+    size_t *singles = context;
+    ramie_place place = ramie_log_start(&((ramie_lane *)lane)->log);
+    if (ramie_log_peek(&place) && (place++, ramie_log_peek(&place)))
+        return true;
+    return ++*singles == SAMPLED_LANES;
+}
+
+/* Whether there are many lanes, and their first fields seem to be ids. */
+static bool has_a_lane_a_tuple(ramie_group *group)
+{
+    size_t singles = 0;
+    ramie_table_each(&group->lanes, sample_lane, &singles);
+    return singles == SAMPLED_LANES;
+}
+
 typedef struct builder {
     ramie_index *index;
     uint64_t seed;
@@ -233,10 +257,8 @@ static bool enlist_lane(void *lane, void *context)
 }
 
 /* The index is published first, so each tuple is added by its writer, or here, or both. */
-static __attribute__((noinline)) ramie_index *build_wide(ramie_group *group, uint64_t shape)
+static ramie_index *build_for(ramie_group *group, uint64_t shape, ramie_census census)
 {
-    ramie_census census = {0};
-    ramie_table_each(&group->lanes, count_lane, &census);
     builder self = {.index = ramie_indexes_add(&group->indexes, shape, true, census),
                     .seed = group->engine->seed};
     if (!self.index)
@@ -247,6 +269,20 @@ static __attribute__((noinline)) ramie_index *build_wide(ramie_group *group, uin
     else
         ramie_store(&self.index->complete, true, seq_cst);
     return self.index;
+}
+
+/* To count costs a third as much as to build, so it first tries a guess where that is likely. */
+static __attribute__((noinline)) ramie_index *build_wide(ramie_group *group, uint64_t shape)
+{
+    if (has_a_lane_a_tuple(group)) {
+        size_t lanes = ramie_table_count(&group->lanes);
+        ramie_index *index = build_for(group, shape, (ramie_census){lanes, lanes});
+        if (!index || !ramie_load(&index->spoiled, seq_cst))
+            return index;
+    }
+    ramie_census census = {0};
+    ramie_table_each(&group->lanes, count_lane, &census);
+    return build_for(group, shape, census);
 }
 
 static bool walk_wide(ramie_search *search, walk *self)
@@ -279,6 +315,7 @@ static outcome look_up_wide(ramie_search *search, ramie_group *group, ramie_inde
     if (!index || !ramie_load(&index->complete, seq_cst))
         return UNDECIDED;
     walk self = begin_walk(search, index, ramie_load(&group->indexes.returns, seq_cst));
+    self.lanes = search->takes ? &group->lanes : NULL;
     if (walk_wide(search, &self))
         return STOPPED;
     /* A writer who is no longer appending has added to the chain. */

@@ -133,6 +133,14 @@ static void count_change(struct ramie_shard *shard, ramie_level *level, int64_t 
         resize(shard, level, level->mask / 4);
 }
 
+size_t ramie_table_count(ramie_table *table)
+{
+    int64_t count = 0;
+    for (size_t shard = 0; shard < RAMIE_COUNT_OF(table->shards); shard++)
+        count += ramie_load(&table->shards[shard].count, relaxed);
+    return count > 0 ? (size_t)count : 0;
+}
+
 int ramie_table_swap(ramie_table *table, uint64_t key, void *expected, void *desired)
 {
     struct ramie_shard *shard = ramie_table_shard(table, key);

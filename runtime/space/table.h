@@ -54,6 +54,17 @@ RAMIE_INLINE void ramie_item_prefetch(const void *item)
         __builtin_prefetch((const char *)item + line * RAMIE_CACHE_LINE);
 }
 
+/* Starts to fetch what a swap of `key` will need. */
+RAMIE_INLINE void ramie_table_prefetch(ramie_table *table, uint64_t key)
+{
+    ramie_level *level = ramie_load(&ramie_table_shard(table, key)->level, seq_cst);
+    if (level)
+        __builtin_prefetch((void *)ramie_load(&level->buckets[key & level->mask], relaxed));
+}
+
+/* Roughly how many items it has. */
+size_t ramie_table_count(ramie_table *table);
+
 /* As ramie_set_swap(). Returns 0, -EEXIST or -ENOMEM. */
 int ramie_table_swap(ramie_table *table, uint64_t key, void *expected, void *desired);
 

@@ -130,6 +130,25 @@ Test(local, a_result_is_stored_in_a_space_that_is_full_and_closed)
     EXPECT(take_number("done"), 1);
 }
 
+Test(local, a_wildcard_finds_all_when_one_lane_among_many_ids_is_long)
+{
+    enum {
+        IDS = 20000,
+        ALL = 3 * IDS
+    };
+    ramie_space *ids;
+    cr_assert_eq(ramie_space_new(&ids), 0);
+    /* The long lane is seldom in the sample, so the first index is too small. */
+    for (int64_t id = 0; id < ALL; id++)
+        cr_assert_eq(ramie_space_write(ids, RAMIE_TUPLE(id < IDS ? id : -1, id), RAMIE_NOWAIT), 0);
+    for (int64_t id = ALL, head; id--;) {
+        cr_assert_eq(ramie_space_take(ids, RAMIE_TUPLE(&head, id), RAMIE_NOWAIT), 0);
+        cr_assert_eq(head, id < IDS ? id : -1);
+    }
+    cr_assert_eq(ramie_space_count(ids, RAMIE_TUPLE(RAMIE_ANY, RAMIE_ANY)), 0);
+    ramie_space_free(ids);
+}
+
 Test(local, first_fields_take_turns_under_a_wildcard)
 {
     for (int i = 0; i < 6; i++)
