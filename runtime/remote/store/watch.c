@@ -1,40 +1,13 @@
 /* A watcher is a waiter that stays, and has its own copy of the pattern. */
 #include "remote/store/waiters.h"
 
+#include "space/tuple.h"
 #include "sys/memory.h"
 
 typedef struct watch {
     store_waiter waiter;
-    ramie_arena arena;
+    ramie_tuple *pattern;
 } watch;
-
-static void *duplicate(ramie_arena *arena, const void *data, size_t size)
-{
-    void *copy = ramie_arena_alloc(arena, size);
-    return copy && size ? memcpy(copy, data, size) : copy;
-}
-
-/* Makes a part of a pattern point only into the arena. Returns false for lack of memory. */
-static bool keep(ramie_arena *arena, ramie_value *value)
-{
-    if (value->kind >= RAMIE_KIND_STRING && value->kind <= RAMIE_KIND_BLOB)
-        return (value->as.text = duplicate(arena, value->as.text, value->size)) != NULL;
-    if (value->kind == RAMIE_KIND_PREDICATE) {
-        value->as.predicate = duplicate(arena, value->as.predicate, sizeof *value->as.predicate);
-        return value->as.predicate != NULL;
-    }
-    bool is_map = value->kind == RAMIE_KIND_MAP;
-    if (!is_map && value->kind != RAMIE_KIND_LIST && value->kind != RAMIE_KIND_RANGE)
-        return true;
-    size_t count = (size_t)value->size << is_map;
-    ramie_value *items = duplicate(arena, value->as.items, count * sizeof *items);
-    value->as.items = items;
-    for (size_t i = 0; items && i < count; i++) {
-        if (!keep(arena, &items[i]))
-            return false;
-    }
-    return items != NULL;
-}
 
 static bool is_subscribed(const store_waiter *waiter)
 {
@@ -73,8 +46,9 @@ int ramie_redis_watch(ramie_space *space, ramie_fields pattern, unsigned changes
     watch *self = ramie_alloc_zeroed(sizeof *self);
     if (!self)
         return -ENOMEM;
-    int error = keep(&self->arena, &pattern)
-                    ? ramie_redis_prepare_waiter(store_of(space), &self->waiter, pattern)
+    int error = (self->pattern = ramie_pattern_copy(pattern))
+                    ? ramie_redis_prepare_waiter(store_of(space), &self->waiter,
+                                                 ramie_tuple_fields(self->pattern))
                     : -ENOMEM;
     self->waiter.role = STORE_WATCHER;
     self->waiter.changes = changes;
@@ -95,6 +69,6 @@ void ramie_redis_unwatch(ramie_space *space, void *handle)
         ramie_redis_unseat(store, &self->waiter, true);
     ramie_mutex_unlock(&store->mutex);
     ramie_output_free(&self->waiter.sieve.strings);
-    ramie_arena_free(&self->arena);
+    ramie_tuple_free(self->pattern);
     ramie_free(self, sizeof *self);
 }
