@@ -1,14 +1,9 @@
-/* ramie take, read and dump.
- *
- * Invariant: a tuple leaves the space only once it has been printed. */
+/* ramie take, read and dump. */
 #include "cli/client.h"
-#include "cli/tenure.h"
+#include "cli/drain.h"
 #include "remote/json.h"
 
 #include <signal.h>
-
-/* How soon a tuple comes back if this process is killed while it prints. */
-static const int64_t printing_lease = 5 * RAMIE_SECOND;
 
 typedef struct search {
     ramie_space *space;
@@ -28,34 +23,12 @@ static bool print_tuple(const ramie_tuple *tuple)
     return printed;
 }
 
-static ramie_exit take_one(const search *wanted, ramie_time deadline)
-{
-    ramie_tenure tenure;
-    int result =
-        ramie_tenure_begin(&tenure, wanted->space, wanted->pattern, printing_lease, deadline);
-    if (result < 0)
-        return ramie_cli_status(result, "take");
-    ramie_exit status = RAMIE_EXIT_ERROR;
-    if (print_tuple(tenure.tuple))
-        status = ramie_cli_status(ramie_tenure_acknowledge(&tenure, NULL),
-                                  "remove the tuple that was printed");
-    else
-        ramie_space_unlease(wanted->space, tenure.lease.id);
-    ramie_tenure_free(&tenure);
-    return status;
-}
-
 static ramie_exit take_matches(const search *wanted)
 {
     /* A reader that has gone must not end the process before the tuple is given back. */
     (void)signal(SIGPIPE, SIG_IGN);
-    ramie_exit status = take_one(wanted, ramie_cli_deadline(wanted->timeout));
-    if (status != RAMIE_EXIT_SUCCESS || !wanted->all)
-        return status;
-    do
-        status = take_one(wanted, RAMIE_NOWAIT);
-    while (status == RAMIE_EXIT_SUCCESS);
-    return status == RAMIE_EXIT_TIMEOUT ? RAMIE_EXIT_SUCCESS : status;
+    return ramie_cli_drain(wanted->space, wanted->pattern, wanted->all,
+                           ramie_cli_deadline(wanted->timeout));
 }
 
 static ramie_exit print_gathered(int64_t count, ramie_tuple **tuples, bool with_attachments)
