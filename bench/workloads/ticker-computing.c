@@ -16,13 +16,7 @@ static void *hog(void *unused)
     return unused;
 }
 
-static void *workload(void *size)
-{
-    return ticker_run(bench_integer(size), hog);
-}
-
 int main(int argc, char **argv)
 {
-    bench_confine();
-    return bench_main(argc, argv, workload);
+    return ticker_main(argc, argv, hog);
 }

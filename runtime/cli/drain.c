@@ -98,14 +98,15 @@ static bool print(round *self, errand **held, size_t count)
 static ramie_exit run_round(round *self)
 {
     errand *held[MOST_TUPLES];
-    for (size_t i = 0; i < self->width; i++) {
+    size_t width = self->width;
+    for (size_t i = 0; i < width; i++) {
         held[i] = &self->all[i];
         held[i]->round = self;
     }
-    run_together(lease, held, self->width);
+    run_together(lease, held, width);
     size_t count = 0;
     int refusal = 0;
-    for (size_t i = 0; i < self->width; i++) {
+    for (size_t i = 0; i < width; i++) {
         if (held[i]->result == 0)
             held[count++] = held[i];
         else if (refusal == 0 || refusal == -ETIMEDOUT)

@@ -19,18 +19,25 @@ enum {
     MOST_DEPTH = 2
 };
 
+_Thread_local bool ramie_peeks_directly;
+
 char *ramie_describe_fiber(const ramie_fiber *fiber)
 {
     ramie_fiber copy;
-    char name[RAMIE_MAX_NAME + 1] = "", *title;
+    ramie_fiber_extra extra;
     bool seen = ramie_peek(&copy, fiber);
-    if (seen && copy.extra && !ramie_peek_member(&name, copy.extra, name))
-        name[0] = '\0';
-    ramie_quoted quoted = ramie_quote(name, strnlen(name, RAMIE_MAX_NAME));
-    return asprintf(&title, "%s %s%s%p", seen && !copy.fn ? "thread" : "fiber",
-                    *name ? quoted.text : "", *name ? " " : "", (const void *)fiber) < 0
-               ? NULL
-               : title;
+    if (!seen || !copy.extra || !ramie_peek(&extra, copy.extra))
+        extra = (ramie_fiber_extra){0};
+    const char *gap = *extra.name ? " " : "";
+    ramie_quoted quoted = ramie_quote(extra.name, strnlen(extra.name, RAMIE_MAX_NAME));
+    const char *name = *extra.name ? quoted.text : "";
+    char *title;
+    /* A simulation's fibers go by their numbers, which are the same in each run. */
+    int size = ramie_peeks_directly && extra.hosting.number
+                   ? asprintf(&title, "fiber %" PRIu64 "%s%s", extra.hosting.number, gap, name)
+                   : asprintf(&title, "%s %s%s%p", seen && !copy.fn ? "thread" : "fiber", name, gap,
+                              (const void *)fiber);
+    return size < 0 ? NULL : title;
 }
 
 static void print_fiber(FILE *out, const ramie_fiber *fiber)
@@ -152,7 +159,7 @@ static const ramie_fiber *print_case(FILE *out, const ramie_case *c)
     const char *address;
     char name[32] = "";
     if (!ramie_peek_member(&address, c->kind, name) ||
-        !ramie_peek_bytes(name, address, sizeof name - 1))
+        !ramie_peek_string(name, address, sizeof name - 1))
         return NULL;
     fprintf(out, "%s ", name);
     for (size_t i = 0; i < RAMIE_COUNT_OF(known); i++)

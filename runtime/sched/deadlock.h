@@ -1,4 +1,4 @@
-/* Describing a simulation that does not end. */
+/* Describing a simulation that does not end. inspect/ defines it. */
 #pragma once
 
 #include "sched/host.h"

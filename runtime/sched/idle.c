@@ -218,7 +218,7 @@ static bool sleep_deeply(ramie_worker *worker)
 static bool gather(ramie_worker *worker)
 {
     /* Work from a plain thread tends to be followed by more. */
-    worker->thievery.spins |= inboxes_hold_work_for(worker) && ramie_runtime_has_cpus_to_spin();
+    worker->thievery.spins |= inboxes_hold_work_for(worker) && ramie_runtime_cpus() > 1;
     ramie_worker_gather(worker);
     return has_work(worker);
 }

@@ -45,9 +45,9 @@ const ramie_config *ramie_runtime_config(void)
     return &settings;
 }
 
-bool ramie_runtime_has_cpus_to_spin(void)
+unsigned ramie_runtime_cpus(void)
 {
-    return cpu_count > 1;
+    return cpu_count;
 }
 
 void ramie_runtime_enlist(void)

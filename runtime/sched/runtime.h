@@ -31,8 +31,8 @@ void ramie_runtime_note_idle(void);
 /* The calling thread has no worker but ends with the runtime, so its holds must not start one. */
 void ramie_runtime_enlist(void);
 
-/* Whether another thread can make progress while this one spins. */
-bool ramie_runtime_has_cpus_to_spin(void);
+/* How many threads can make progress at once. Valid when the settings are. */
+unsigned ramie_runtime_cpus(void);
 
 /* The settings in force. Valid while the caller holds the runtime or is one of its threads. */
 const ramie_config *ramie_runtime_config(void);

@@ -16,8 +16,8 @@ RAMIE_SHARED void ramie_free(void *block, size_t size);
 void *ramie_alloc_lines(size_t size) __attribute__((malloc, alloc_size(1)));
 void ramie_free_lines(void *block, size_t size);
 
-/* memset() to zero, for a constant size of a few lines: compilers would clear the whole with a slow
- * string instruction. */
+/* memset() to zero, for a constant size of a few lines: compilers would make a call for the whole.
+ */
 RAMIE_INLINE void ramie_clear(void *block, size_t size)
 {
 #pragma GCC unroll 8

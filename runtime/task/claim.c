@@ -40,7 +40,7 @@ ramie_claim *ramie_claim_new(ramie_case *borrowed, uint32_t count, ramie_time de
     ramie_claim *claim = ramie_pool_alloc(size_for(owned, timed));
     if (!claim)
         return NULL;
-    /* Field by field: compilers clear a struct of this size with a slow string instruction. */
+    /* Field by field: compilers would make a call to clear a struct of this size. */
     ramie_waiter_init(&claim->waiter, &target);
     claim->wait = (ramie_wait){
         .waiter = &claim->waiter, .cases = borrowed ? borrowed : claim->cases, .count = count};

@@ -168,6 +168,8 @@ static void *run_whole(void *argument)
 {
     loop *whole = argument;
     size_t workers = ramie_this_thread()->worker ? ramie_load(&ramie_crew.workers, relaxed) : 1;
+    if (workers > 1 && workers > ramie_runtime_cpus())
+        workers = ramie_runtime_cpus();
     whole->max_grain = whole->count / (BODIES_PER_WORKER * workers) + 1;
     if (!run(whole, 0, whole->count, whole->result))
         fail(whole, -ENOMEM);

@@ -224,9 +224,10 @@ SCENARIO(a_deadlock_is_reported_and_cleaned_up)
 {
     CHECK_EQ(simulate_and_report(join_in_vain, 7), -EDEADLK);
     check_report_has("ramie: deadlock with seed 7, after ");
-    check_report_has(" turns and 3600 s\n  fiber 1 \"main\" waits: join fiber 2 \"two?lines\"\n  "
-                     "fiber 2 \"two?lines\" waits: event 0x");
-    check_report_has(" or descriptor ");
+    check_report_has(
+        " turns and 3600 s\n  fiber 1 \"main\" waits: join fiber 2 \"two\\u000alines\"\n  "
+        "fiber 2 \"two\\u000alines\" waits: event 0x");
+    check_report_has(", or descriptor ");
     CHECK_EQ(cleaned_up, 2);
 }
 
@@ -256,6 +257,8 @@ SCENARIO(some_seed_finds_a_lock_order_deadlock)
     CHECK_EQ(simulate_and_report(lock_in_both_orders, seed), -EDEADLK);
     check_report_has("  fiber 2 waits: mutex 0x");
     check_report_has("  fiber 3 waits: mutex 0x");
+    check_report_has(", held by fiber 2\n");
+    check_report_has(", held by fiber 3\n");
     simulate(time_out, NULL, 0);
 }
 
@@ -270,7 +273,7 @@ SCENARIO(a_run_with_no_end_is_cut_short)
 {
     CHECK_EQ(simulate_and_report(tick_for_ever, 0), -ELOOP);
     check_report_has(
-        "ramie: no end with seed 0, after 2000 turns and 999 s\n  fiber 1 \"main\" sleeps\n");
+        "ramie: no end with seed 0, after 2000 turns and 999 s\n  fiber 1 \"main\" waits: sleep\n");
 }
 
 static void *set_flag_later(void *flag)
