@@ -22,4 +22,4 @@ typedef struct ramie_crowding {
 } ramie_crowding;
 
 /* Each tick, once the workers' `stuck` flags are up to date. */
-void ramie_crowding_adjust(ramie_crowding *crowding, ramie_time now);
+void ramie_crowding_adjust(ramie_crowding *self, ramie_time now);
