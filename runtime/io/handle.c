@@ -2,6 +2,7 @@
 #include "io/handle.h"
 
 #include "sched/runtime.h"
+#include "sys/clock.h"
 
 #include <ramie/socket.h>
 
@@ -11,6 +12,8 @@
 #include <sys/stat.h>
 
 _Static_assert(sizeof(ramie_handle) <= sizeof((ramie_watch){0}.handle), "a handle fits its watch");
+
+#define LINGER_NS RAMIE_MILLISECOND
 
 /* Above every descriptor that has had a handle. Relaxed: only the child of a fork acts on it. */
 static _Atomic int descriptor_bound;
@@ -165,14 +168,33 @@ int ramie_io_fd(ramie_io io)
     return watch->fd;
 }
 
-bool ramie_handle_ready(ramie_watch *watch, ramie_direction direction)
+static bool ready_within(ramie_watch *watch, ramie_direction direction, int64_t ns)
 {
     struct pollfd entry = {watch->fd, direction == RAMIE_READING ? POLLIN : POLLOUT, 0};
+    struct timespec left = ramie_timespec_of(ns);
     long count;
     do
-        count = ramie_syscall(ppoll, &entry, 1, &(struct timespec){0}, NULL, 0);
+        count = ramie_syscall(ppoll, &entry, 1, &left, NULL, 0);
     while (count == -EINTR);
     return count != 0;
+}
+
+bool ramie_handle_ready(ramie_watch *watch, ramie_direction direction)
+{
+    return ready_within(watch, direction, 0);
+}
+
+/* Through the reactor, two threads must wake in turn. But the kernel knows nothing of a close or a
+ * cancellation, so the thread asks it only for a moment. It is no user meanwhile: if the number is
+ * reused, the next try finds the handle stale. */
+bool ramie_handle_linger(const ramie_try *try, ramie_direction direction)
+{
+    int64_t left = try->deadline - ramie_clock();
+    if (left <= 0 || !ready_within(try->watch, direction, left < LINGER_NS ? left : LINGER_NS))
+        return false;
+    if (direction == RAMIE_READING)
+        ramie_store(&ramie_handle_of(try->watch)->drained_at, try->seen - 1, relaxed);
+    return true;
 }
 
 static int open_pair(ramie_io *first, ramie_io *second, const int fds[2], ramie_handle_kind kind)

@@ -132,8 +132,12 @@ typedef struct ramie_try {
     ramie_watch *watch;
     uint32_t seen; /* edges before it */
     bool last;     /* no wait follows, so it must go by the kernel's word and not the reactor's */
+    bool lingered;
     ramie_time deadline;
 } ramie_try;
+
+/* The first part of a plain thread's wait. True if it is time to try again. */
+bool ramie_handle_linger(const ramie_try *try, ramie_direction direction);
 
 /* ramie_wait_case() of an edge, inline: returns into frames from before a switch are mispredicted,
  * so one less is worth having. Returns 0 if it is time to try again, or an error. */
@@ -167,6 +171,11 @@ RAMIE_INLINE long ramie_handle_retry(ramie_io io, ramie_direction direction,
             return result;
         if (try.last)
             return -ETIMEDOUT;
+        if (ramie_unlikely(ramie_self()->waiter.target == &ramie_target_thread) && !try.lingered) {
+            try.lingered = true;
+            if (ramie_handle_linger(&try, direction))
+                continue;
+        }
 
         int error = ramie_handle_await(&try, direction);
         try.last = error == -ETIMEDOUT;

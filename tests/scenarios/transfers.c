@@ -6,6 +6,7 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <pty.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -222,6 +223,40 @@ static void *read_when_cancelled(void *io)
 {
     ramie_cancel(ramie_current());
     return read_one_byte(io);
+}
+
+static _Atomic(ramie_fiber *) reading_thread;
+
+static void *read_on_a_thread(void *io)
+{
+    reading_thread = ramie_fiber_retain(ramie_current());
+    return read_one_byte(io);
+}
+
+/* The delays sweep across the moment at which a thread stops asking the kernel itself. */
+SCENARIO(a_plain_thread_hears_of_data_a_close_or_a_cancellation_early_and_late)
+{
+    uint64_t random = scenario_seed(0);
+    for (long i = 3 * scenario_size(60); i; i--) {
+        pair ends = unix_pair();
+        pthread_t thread;
+        reading_thread = NULL;
+        CHECK_OK(pthread_create(&thread, NULL, read_on_a_thread, &ends.in));
+        while (!reading_thread)
+            sched_yield();
+        scenario_spin((int64_t)scenario_random(&random, 1500 * RAMIE_MICROSECOND));
+        if (i % 3 == 0)
+            SEND(ends.out, "x");
+        else if (i % 3 == 1)
+            ramie_close(ends.in);
+        else
+            ramie_cancel(reading_thread);
+        void *result;
+        pthread_join(thread, &result);
+        CHECK_EQ((intptr_t)result, i % 3 == 0 ? 1 : i % 3 == 1 ? -EBADF : -ECANCELED);
+        ramie_fiber_release(reading_thread);
+        close_pair(ends);
+    }
 }
 
 SCENARIO(a_cancelled_read_takes_nothing_from_a_ready_socket)
