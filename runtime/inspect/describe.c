@@ -5,6 +5,7 @@
 #include "inspect/peek.h"
 #include "inspect/quote.h"
 #include "reactor/watch.h"
+#include "sched/host.h"
 #include "sched/wait.h"
 #include "space/operations.h"
 
@@ -108,6 +109,14 @@ static const ramie_fiber *print_joined(FILE *out, const ramie_case *c)
     return c->object;
 }
 
+static bool is_hosted_here(const ramie_fiber *fiber)
+{
+    const ramie_fiber_extra *extra = TAILQ_FIRST(&ramie_this_thread()->host->fibers);
+    while (extra && extra->hosting.fiber != fiber)
+        extra = TAILQ_NEXT(extra, hosting.link);
+    return extra;
+}
+
 /* A mutex begins with its holder and some flags. A select or a task holds it under no name. */
 static const ramie_fiber *print_mutex(FILE *out, const ramie_case *c)
 {
@@ -116,6 +125,11 @@ static const ramie_fiber *print_mutex(FILE *out, const ramie_case *c)
     if (!ramie_peek(&holder, c->object) || !(holder &= -(uintptr_t)alignof(ramie_fiber)))
         return NULL;
     fputs(", held by ", out);
+    /* The holder may have ended without unlocking, and its record be freed. */
+    if (ramie_peeks_directly && !is_hosted_here((const ramie_fiber *)holder)) {
+        fputs("a fiber that has ended or is outside the simulation", out);
+        return NULL;
+    }
     print_fiber(out, (const ramie_fiber *)holder);
     return (const ramie_fiber *)holder;
 }

@@ -262,6 +262,26 @@ SCENARIO(some_seed_finds_a_lock_order_deadlock)
     simulate(time_out, NULL, 0);
 }
 
+static void *lock_and_end(void *unused)
+{
+    ramie_mutex_lock(&locks[0]);
+    return unused;
+}
+
+static void *lock_what_was_left_locked(void *unused)
+{
+    ramie_fiber *first;
+    memset(locks, 0, sizeof locks);
+    CHECK_OK(ramie_spawn(&first, lock_and_end, NULL) || ramie_join(first, NULL, RAMIE_FOREVER));
+    return lock_and_end(unused);
+}
+
+SCENARIO(a_report_names_a_holder_that_has_ended)
+{
+    CHECK_EQ(simulate_and_report(lock_what_was_left_locked, 0), -EDEADLK);
+    check_report_has(", held by a fiber that has ended");
+}
+
 static void *tick_for_ever(void *unused)
 {
     while (!ramie_sleep(RAMIE_SECOND))
