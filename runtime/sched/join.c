@@ -20,8 +20,10 @@ RAMIE_INLINE int give_up_handle(ramie_worker *worker, ramie_fiber *fiber, uintpt
 
 static __attribute__((noinline)) void take_from_birthplace(ramie_fiber *fiber, uint8_t birthplace)
 {
-    ramie_gate *gate = &ramie_crew.all[birthplace - 1]->queues.gate;
     ramie_store(&fiber->birthplace, 0, seq_cst);
+    if (birthplace > ramie_crew_count())
+        return; /* the child of a fork has records, but not their workers */
+    ramie_gate *gate = &ramie_crew.all[birthplace - 1]->queues.gate;
     ramie_gate_open(gate);
     for (unsigned turns = 0; !ramie_gate_at_rest(gate); ramie_gate_open(gate))
         ramie_backoff(&turns);

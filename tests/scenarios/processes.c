@@ -324,6 +324,29 @@ static void *fork_and_exec(void *unused)
     return unused;
 }
 
+static void *sleep_until_cancelled(void *unused)
+{
+    ramie_sleep_until(RAMIE_FOREVER);
+    return unused;
+}
+
+static void *fork_with_a_handle(void *unused)
+{
+    ramie_cancel_and_join(scenario_spawn(sleep_until_cancelled, NULL), NULL);
+    ramie_fiber *sleeper = scenario_spawn(sleep_until_cancelled, NULL);
+    pid_t child = fork();
+    if (!child)
+        _exit(ramie_detach(sleeper));
+    expect_status(child, 0);
+    ramie_cancel_and_join(sleeper, NULL);
+    return unused;
+}
+
+SCENARIO(the_child_of_a_fork_can_give_up_a_fibers_handle)
+{
+    scenario_join(scenario_spawn(fork_with_a_handle, NULL));
+}
+
 SCENARIO(a_fork_under_load_harms_neither_side)
 {
     ramie_signals *signals;
