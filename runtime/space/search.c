@@ -277,7 +277,12 @@ static __attribute__((noinline)) ramie_index *build_wide(ramie_group *group, uin
     if (has_a_lane_a_tuple(group)) {
         size_t lanes = ramie_table_count(&group->lanes);
         ramie_index *index = build_for(group, shape, (ramie_census){lanes, lanes});
-        if (!index || !ramie_load(&index->spoiled, seq_cst))
+        if (!index)
+            return NULL;
+        /* One that starts nearly full would be rebuilt after every few writes. */
+        if (ramie_load(&index->count, relaxed) > lanes + lanes / 4)
+            ramie_indexes_spoil(&group->indexes, index);
+        if (!ramie_load(&index->spoiled, seq_cst))
             return index;
     }
     ramie_census census = {0};
