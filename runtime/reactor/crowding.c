@@ -4,8 +4,8 @@
  * sit on the bench, and they stay there if the program then makes more calls to the runtime. Later
  * trials go both ways, and each that changes nothing puts the next one off for longer.
  *
- * Invariant: workers are benched only while each that serves is idle or makes calls at that pace.
- * A tick that finds one stuck or in longer jobs brings all of them back. */
+ * Invariant: workers are benched only while each that serves is idle or makes calls at that pace,
+ * averaged over a tick. A tick that finds one stuck or slower brings all of them back. */
 #include "reactor/crowding.h"
 
 #include "sched/carrier.h"

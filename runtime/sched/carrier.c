@@ -1,6 +1,7 @@
 #include "sched/carrier.h"
 
 #include "sched/overflow.h"
+#include "sched/poller.h"
 #include "sched/runtime.h"
 #include "sys/kernel_thread.h"
 #include "sys/topology.h"
@@ -47,7 +48,9 @@ static void *carry(void *arg)
 static void forget(ramie_worker *worker)
 {
     ramie_store(&worker->role, RAMIE_RETIRED, relaxed);
-    ramie_store(&worker->rest, RAMIE_DORMANT, relaxed);
+    /* The alarm passes over the timers of a worker that is awake; see minds_its_timers(). */
+    ramie_store(&worker->rest, RAMIE_DORMANT, seq_cst);
+    ramie_poller_alarm(ramie_load(&worker->timers.earliest, relaxed));
     ramie_store(&worker->stuck, false, relaxed);
     ramie_free(worker->carrier, sizeof *worker->carrier);
     worker->carrier = NULL;

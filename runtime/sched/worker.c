@@ -307,10 +307,14 @@ static ramie_job *next_job(ramie_worker *worker)
             continue;
         if (role == RAMIE_RETIRED)
             return NULL;
-        if (role == RAMIE_SERVES_NONE)
+        if (role == RAMIE_SERVES_NONE) {
             lie_dormant(worker);
-        else
-            ramie_idle_until_work(worker);
+            continue;
+        }
+        ramie_idle_until_work(worker);
+        /* Benched while it searched, it may be too busy with bound fibers to lie dormant. */
+        if (ramie_load(&worker->role, relaxed) == RAMIE_SERVES_NONE)
+            ramie_idle_resign();
     }
 }
 
