@@ -246,13 +246,20 @@ SCENARIO(a_benched_worker_leaves_no_job_timer_or_bound_fiber_behind)
     ramie_chan_free(channel);
 }
 
-/* The delays sweep across the moment at which an idle worker stops spinning. */
+static void *victim_worth_stealing(void *unused)
+{
+    scenario_spin(4 * RAMIE_MICROSECOND);
+    return victim(unused);
+}
+
+/* The delays sweep across the moment at which an idle worker stops spinning. A thief of tiny jobs
+ * dozes instead, so those come only in short runs. */
 static void *spawn_around_the_moment_of_sleep(void *count)
 {
     uint64_t random = scenario_seed(0);
     for (long i = scenario_size((intptr_t)count); i; i--) {
         victims_left = 1;
-        CHECK_OK(ramie_spawn(NULL, victim, NULL));
+        CHECK_OK(ramie_spawn(NULL, i % 500 < 20 ? victim : victim_worth_stealing, NULL));
         while (victims_left)
             ;
         scenario_spin((int64_t)scenario_random(&random, i % 2 ? 4000 : 60000));
