@@ -137,6 +137,7 @@ __attribute__((noinline)) static int join_newest(ramie_fiber *fiber, void **resu
                        ramie_queues_hold_woken(&worker->queues) || !ramie_may_pick(worker) ||
                        !ramie_job_reclaim(worker, &fiber->job)))
         return join_running(fiber, result, RAMIE_FOREVER, thread);
+    worker->turns.fresh_served = true;
     return await_end(fiber, result, RAMIE_FOREVER, thread, true);
 }
 
