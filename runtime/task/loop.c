@@ -33,7 +33,8 @@ typedef struct loop {
     size_t count;
     size_t max_grain;
     void *result;
-    _Atomic int status; /* the first failure; relaxed, as the joins order all else */
+    ramie_fiber *caller; /* NULL if it is shielded */
+    _Atomic int status;  /* the first failure; relaxed, as the joins order all else */
     _Atomic unsigned helpers;
 } loop;
 
@@ -61,9 +62,13 @@ static void fail(loop *whole, int status)
     ramie_cas(&whole->status, &none, status, relaxed);
 }
 
+/* The caller may be held up, and so cannot be left to pass its cancellation on. */
 static bool goes_on(runner *self)
 {
-    if (ramie_unlikely(ramie_fiber_cancelled(self->self)))
+    ramie_fiber *caller = self->loop->caller;
+    /* Acquire: as in ramie_fiber_cancelled(). */
+    if (ramie_unlikely(ramie_fiber_cancelled(self->self) ||
+                       (caller && ramie_load(&caller->cancelled, acquire))))
         fail(self->loop, -ECANCELED);
     return !ramie_load(&self->loop->status, relaxed);
 }
@@ -170,6 +175,7 @@ static void *run_whole(void *argument)
     size_t workers = ramie_this_thread()->worker ? ramie_load(&ramie_crew.workers, relaxed) : 1;
     if (workers > 1 && workers > ramie_runtime_cpus())
         workers = ramie_runtime_cpus();
+    whole->caller = ramie_self()->shields ? NULL : ramie_self();
     whole->max_grain = whole->count / (BODIES_PER_WORKER * workers) + 1;
     if (!run(whole, 0, whole->count, whole->result))
         fail(whole, -ENOMEM);

@@ -376,3 +376,55 @@ SCENARIO(failure_or_cancellation_stops_a_loop)
     CHECK_OK(ramie_cancel_and_join(fiber, &result));
     CHECK_EQ((intptr_t)result, -ECANCELED);
 }
+
+typedef struct absence {
+    ramie_fiber *caller;
+    ramie_event resume;
+    int bodies;
+} absence;
+
+/* The first body holds up the caller, out of cancellation's reach, and the next cancels it. */
+static int hold_up_or_cancel(void *argument, size_t begin, size_t end, void *scratch)
+{
+    (void)end, (void)scratch;
+    absence *self = argument;
+    if (begin == 0) {
+        self->caller = ramie_current();
+        ramie_shield_begin();
+        wait_for_event(&self->resume);
+        ramie_shield_end();
+    } else {
+        self->bodies++;
+        ramie_cancel(self->caller);
+        ramie_event_set(&self->resume);
+    }
+    return 0;
+}
+
+static void *loop_in_absence(void *self)
+{
+    ramie_parallel_options options = {.grain = 1};
+    return (void *)(intptr_t)ramie_parallel_for(1000, hold_up_or_cancel, self, &options);
+}
+
+SCENARIO(helpers_see_the_cancellation_of_a_caller_that_is_held_up)
+{
+    CHECK_OK(ramie_start(&(ramie_config){.workers = 1, .no_spares = true}));
+    absence self = {0};
+    CHECK_EQ((intptr_t)scenario_join(scenario_spawn(loop_in_absence, &self)), -ECANCELED);
+    CHECK_EQ(self.bodies, 1);
+}
+
+static void *loop_behind_a_shield(void *unused)
+{
+    ramie_cancel(ramie_current());
+    ramie_shield_begin();
+    CHECK_OK(ramie_parallel_for(8, nap, NULL, &(ramie_parallel_options){.grain = 1}));
+    ramie_shield_end();
+    return unused;
+}
+
+SCENARIO(a_shield_covers_a_whole_loop)
+{
+    scenario_join(scenario_spawn(loop_behind_a_shield, NULL));
+}
