@@ -87,14 +87,13 @@ static bool suspend_first(long plan, long steps)
 {
     uint64_t random = scenario_seed(100 + plan);
     start_scripts(&random);
-    if (plan % 2)
-        stage_hand_over();
-    for (int i = 1; i < ACTORS; i++) {
+    for (int i = 1; i < ACTORS; i++)
         for (int at = 1; at < STEPS_EACH; at++)
             record.scripts[i].steps[at].waits = false;
-        if (plan % 2 == 0)
-            actor_run(&actors[i], (long)scenario_random(&random, 200));
-    }
+    if (plan % 2)
+        stage_hand_over();
+    for (int i = 1; i < ACTORS && plan % 2 == 0; i++)
+        actor_run(&actors[i], (long)scenario_random(&random, 200));
     bool goes_on = actor_run(&actors[0], steps) && !actors[0].parked;
     for (int i = ACTORS - 1; i; i--) {
         actors[i].must_give_up = true;
