@@ -1,8 +1,8 @@
 /* A worker's stealable work, and the order in which it runs.
  *
- *   next    the first job woken by the one that runs; it follows at once, while its data is in
- * cache ready   yields and other wake-ups, first in, first out fresh   jobs that have not started,
- * last in, first out, which keeps a tree to a few stacks
+ *   next    the first job woken by the one that runs; it follows at once, while its data is cached
+ *   ready   yields and other wake-ups, first in, first out
+ *   fresh   jobs that have not started, last in, first out, which keeps a tree to a few stacks
  *
  * `ready` and `fresh` take turns. fairness.c bounds what `next` and the top of `fresh` can take. */
 #pragma once
