@@ -26,7 +26,7 @@ typedef enum verdict {
 
 typedef struct attempt {
     ramie_workshop *workshop;
-    ramie_tenure *tenure;
+    ramie_job_order *order;
     ramie_output output;
     ramie_problem reason;
     ramie_value status; /* the command's exit status, or nil */
@@ -79,13 +79,13 @@ static verdict supervise(attempt *job, ramie_process *process)
     };
     ramie_io pipe = ramie_process_pipe(process, 1);
     ramie_case cases[CASES] = {[ENDED] = ramie_case_process(process),
-                               [LEASE_LOST] = ramie_case_event(&job->tenure->lost),
+                               [LEASE_LOST] = ramie_case_event(&job->order->tenure.lost),
                                [KILLING] = ramie_case_event(&job->workshop->killing)};
     if (job->workshop->results)
         cases[OUTPUT] = ramie_case_io(pipe, POLLIN);
     ramie_time limit = ramie_after(job->workshop->time_limit);
     for (;;) {
-        ramie_time end = ramie_tenure_end(job->tenure);
+        ramie_time end = ramie_tenure_end(&job->order->tenure);
         int chosen = ramie_select(cases, CASES, end < limit ? end : limit);
         int collected = job->workshop->results ? collect(&job->output, pipe) : 0;
         if (collected == -EMSGSIZE)
@@ -99,7 +99,7 @@ static verdict supervise(attempt *job, ramie_process *process)
             return judge_exit(job, cases[ENDED].result);
         if (chosen == KILLING)
             return RETURNED;
-        if (chosen == LEASE_LOST || ramie_now() >= ramie_tenure_end(job->tenure))
+        if (chosen == LEASE_LOST || ramie_now() >= ramie_tenure_end(&job->order->tenure))
             return LOST;
         if (ramie_now() >= limit)
             return ramie_fail(&job->reason, FAILED, "killed at the time limit");
@@ -119,8 +119,8 @@ static verdict run_command(attempt *job)
     ramie_arena arena = {0};
     const char **arguments;
     ramie_process *process = NULL;
-    int filled = ramie_template_fill(workshop->words, ramie_tuple_fields(job->tenure->tuple),
-                                     &arena, &arguments, &job->reason);
+    int filled = ramie_template_fill(workshop->words, ramie_tuple_fields(job->order->tuple), &arena,
+                                     &arguments, &job->reason);
     int result = filled < 0 ? filled : ramie_process_start(&process, arguments, &options);
     ramie_arena_free(&arena);
     if (filled == -EINVAL)
@@ -140,27 +140,27 @@ static verdict run_command(attempt *job)
 
 static void tell(const attempt *job, const char *reason, const char *sequel)
 {
-    ramie_say("%s: %s; %s", ramie_excerpt_of(ramie_tuple_fields(job->tenure->tuple)).text, reason,
+    ramie_say("%s: %s; %s", ramie_excerpt_of(ramie_tuple_fields(job->order->tuple)).text, reason,
               sequel);
 }
 
 static int acknowledge_success(attempt *job)
 {
     if (!job->workshop->results)
-        return ramie_tenure_acknowledge(job->tenure, NULL);
+        return ramie_tenure_acknowledge(&job->order->tenure, 1, NULL);
     ramie_fields result =
-        RAMIE_TUPLE(job->workshop->results, ramie_tuple_fields(job->tenure->tuple),
+        RAMIE_TUPLE(job->workshop->results, ramie_tuple_fields(job->order->tuple),
                     ramie_text(RAMIE_KIND_STRING, job->output.data, job->output.size));
-    return ramie_tenure_acknowledge(job->tenure, &result);
+    return ramie_tenure_acknowledge(&job->order->tenure, 1, &result);
 }
 
 static int acknowledge_failure(attempt *job)
 {
     ramie_fields failure =
-        RAMIE_TUPLE(job->workshop->failures, ramie_tuple_fields(job->tenure->tuple),
+        RAMIE_TUPLE(job->workshop->failures, ramie_tuple_fields(job->order->tuple),
                     RAMIE_MAP("error", job->reason.text, "status", job->status, "attempts",
-                              job->tenure->lease.attempt));
-    return ramie_tenure_acknowledge(job->tenure, &failure);
+                              job->order->lease.attempt));
+    return ramie_tenure_acknowledge(&job->order->tenure, 1, &failure);
 }
 
 static void note_acknowledgement(attempt *job, int result, _Atomic uint64_t *tally)
@@ -170,7 +170,7 @@ static void note_acknowledgement(attempt *job, int result, _Atomic uint64_t *tal
         tell(job, result == -ESTALE ? "the lease was lost" : ramie_error_text(result),
              "it may run again");
     } else if (result < 0) {
-        ramie_space_release(job->workshop->space, job->tenure->lease.id);
+        ramie_space_release(job->workshop->space, job->order->lease.id);
         give_up_working(job, "record the outcome of a job", result);
     }
 }
@@ -182,7 +182,7 @@ static void retry(attempt *job)
     ramie_fetch_add(&job->workshop->retried, 1, relaxed);
     if (job->workshop->retry_delay)
         ramie_event_wait(&job->workshop->stopping, ramie_after(job->workshop->retry_delay));
-    ramie_space_release(job->workshop->space, job->tenure->lease.id);
+    ramie_space_release(job->workshop->space, job->order->lease.id);
 }
 
 static void settle(attempt *job, verdict outcome)
@@ -197,12 +197,12 @@ static void settle(attempt *job, verdict outcome)
         outcome = ramie_fail(&job->reason, HOPELESS, "the result is too large for the space");
     }
     if (outcome == RETURNED) {
-        ramie_space_unlease(workshop->space, job->tenure->lease.id);
+        ramie_space_unlease(workshop->space, job->order->lease.id);
     } else if (outcome == LOST) {
         ramie_fetch_add(&workshop->lost, 1, relaxed);
         tell(job, "the lease was lost", "its command was killed");
-        ramie_space_release(workshop->space, job->tenure->lease.id);
-    } else if (outcome == FAILED && job->tenure->lease.attempt <= workshop->retries) {
+        ramie_space_release(workshop->space, job->order->lease.id);
+    } else if (outcome == FAILED && job->order->lease.attempt <= workshop->retries) {
         retry(job);
     } else {
         tell(job, job->reason.text, "giving up");
@@ -214,9 +214,9 @@ void *ramie_job_carry_out(void *argument)
 {
     ramie_job_order *order = argument;
     ramie_workshop *workshop = order->workshop;
-    attempt job = {.workshop = workshop, .tenure = &order->tenure, .status = ramie_nil()};
+    attempt job = {.workshop = workshop, .order = order, .status = ramie_nil()};
     verdict outcome = RETURNED;
-    if (order->tenure.lease.attempt > workshop->retries + 1 + MOST_LOSSES)
+    if (order->lease.attempt > workshop->retries + 1 + MOST_LOSSES)
         outcome = ramie_fail(&job.reason, HOPELESS, "its workers keep losing it");
     else if (!ramie_event_is_set(&workshop->stopping))
         outcome = run_command(&job);

@@ -28,7 +28,9 @@ typedef struct ramie_workshop {
 
 typedef struct ramie_job_order {
     ramie_workshop *workshop;
-    ramie_tenure tenure;
+    ramie_tuple *tuple;
+    ramie_lease lease;
+    ramie_tenure tenure; /* of those two */
 } ramie_job_order;
 
 /* A fiber's function. It takes over its argument, an order from ramie_alloc(), with one permit of

@@ -15,6 +15,25 @@ static ramie_time end_from_now(const ramie_tenure *tenure)
     return ramie_after(tenure->duration - tenure->duration / MARGIN_PARTS);
 }
 
+/* Of some results, -ESTALE only if there is no other error. */
+static int worst_of(const int *results, size_t count)
+{
+    int worst = 0;
+    for (size_t i = 0; i < count; i++)
+        if (results[i] && (worst == 0 || worst == -ESTALE))
+            worst = results[i];
+    return worst;
+}
+
+static int renew(ramie_tenure *tenure)
+{
+    int results[RAMIE_TENURE_MOST];
+    int renewed = ramie_space_renew_many(tenure->space, tenure->leases, tenure->count,
+                                         tenure->duration, results);
+    int worst = worst_of(results, tenure->count);
+    return renewed > 0 && worst == -ESTALE ? 0 : worst;
+}
+
 static void *keep(void *argument)
 {
     ramie_tenure *tenure = argument;
@@ -22,7 +41,7 @@ static void *keep(void *argument)
     while (result != -ESTALE &&
            ramie_sleep(result == 0 ? tenure->duration / RENEWAL_PARTS : retry_pause) == 0) {
         ramie_time end = end_from_now(tenure);
-        result = ramie_space_renew(tenure->space, tenure->lease.id, tenure->duration);
+        result = renew(tenure);
         /* Relaxed: it publishes nothing else to ramie_tenure_end(). */
         if (result == 0)
             ramie_store(&tenure->end, end, relaxed);
@@ -32,19 +51,27 @@ static void *keep(void *argument)
     return NULL;
 }
 
+static void free_tuples(ramie_tenure *tenure)
+{
+    for (size_t i = 0; i < tenure->count; i++)
+        ramie_tuple_free(tenure->tuples[i]);
+}
+
 int ramie_tenure_begin(ramie_tenure *tenure, ramie_space *space, ramie_fields pattern,
                        int64_t duration, ramie_time deadline)
 {
-    *tenure = (ramie_tenure){.space = space, .duration = duration};
-    int result =
-        ramie_space_lease_tuple(space, pattern, duration, &tenure->lease, &tenure->tuple, deadline);
+    int result = ramie_space_lease_many(space, pattern, duration, tenure->leases, tenure->tuples,
+                                        tenure->count, deadline);
     if (result < 0)
         return result;
+    tenure->count = (size_t)result;
+    tenure->space = space;
+    tenure->duration = duration;
     ramie_store(&tenure->end, end_from_now(tenure), relaxed);
     result = ramie_spawn(&tenure->keeper, keep, tenure);
     if (result < 0) {
-        ramie_space_unlease(space, tenure->lease.id);
-        ramie_tuple_free(tenure->tuple);
+        ramie_tenure_give_back(tenure, 0);
+        free_tuples(tenure);
     }
     return result;
 }
@@ -54,21 +81,40 @@ ramie_time ramie_tenure_end(ramie_tenure *tenure)
     return ramie_load(&tenure->end, relaxed);
 }
 
-int ramie_tenure_acknowledge(ramie_tenure *tenure, const ramie_fields *result)
+int ramie_tenure_acknowledge(ramie_tenure *tenure, size_t count, const ramie_fields *result)
 {
+    /* A lease succeeds once, however often it is sent. */
+    size_t acknowledged = 0;
     bool in_doubt = false;
     for (;;) {
-        int error = result ? ramie_space_acknowledge_with(tenure->space, tenure->lease.id, *result)
-                           : ramie_space_acknowledge(tenure->space, tenure->lease.id);
-        in_doubt |= error == -RAMIE_EUNKNOWN;
+        int results[RAMIE_TENURE_MOST];
+        if (result)
+            *results = ramie_space_acknowledge_with(tenure->space, tenure->leases->id, *result);
+        else
+            ramie_space_acknowledge_many(tenure->space, tenure->leases, count, results);
+        for (size_t i = 0; i < count; i++) {
+            acknowledged += results[i] == 0;
+            in_doubt |= results[i] == -RAMIE_EUNKNOWN;
+        }
+        if (acknowledged == count)
+            return 0;
+        int error = worst_of(results, count);
         if ((error != -ENOTCONN && error != -RAMIE_EUNKNOWN) ||
             ramie_now() >= ramie_tenure_end(tenure) || ramie_sleep(retry_pause) < 0)
-            return error < 0 && in_doubt ? -RAMIE_EUNKNOWN : error;
+            return in_doubt ? -RAMIE_EUNKNOWN : error;
     }
+}
+
+void ramie_tenure_give_back(ramie_tenure *tenure, size_t first)
+{
+    /* If the server is away, the rest come back by running out. */
+    for (size_t i = first; i < tenure->count; i++)
+        if (ramie_space_unlease(tenure->space, tenure->leases[i].id) == -ENOTCONN)
+            break;
 }
 
 void ramie_tenure_free(ramie_tenure *tenure)
 {
     ramie_cancel_and_join(tenure->keeper, NULL);
-    ramie_tuple_free(tenure->tuple);
+    free_tuples(tenure);
 }

@@ -1,7 +1,7 @@
-/* A lease that a fiber of its own keeps renewing.
+/* Leases that a fiber of their own keeps renewing.
  *
  * Invariant: ramie_tenure_end() comes a little before the moment at which the server could give
- * the tuple to someone else, however long a renewal takes to fail. */
+ * the last of the tuples to someone else, however long a renewal takes to fail. */
 #pragma once
 
 #include "sys/atomic.h"
@@ -9,10 +9,16 @@
 #include <ramie/space.h>
 #include <ramie/sync.h>
 
+enum {
+    RAMIE_TENURE_MOST = 256
+};
+
 typedef struct ramie_tenure {
-    ramie_tuple *tuple;
-    ramie_lease lease;
-    ramie_event lost; /* the server has said that the lease is over */
+    /* The holder provides these three: arrays with room for `count`, up to RAMIE_TENURE_MOST. */
+    ramie_tuple **tuples;
+    ramie_lease *leases;
+    size_t count;
+    ramie_event lost; /* the server has said that every lease is over */
 
     /* The rest is private. */
     ramie_space *space;
@@ -21,16 +27,21 @@ typedef struct ramie_tenure {
     ramie_fiber *keeper;
 } ramie_tenure;
 
-/* As ramie_space_lease_tuple(). The tenure must not move until it is freed. */
+/* As ramie_space_lease_many(), but it returns 0 and leaves the number in `count`. The tenure must
+ * not move until it is freed. */
 int ramie_tenure_begin(ramie_tenure *tenure, ramie_space *space, ramie_fields pattern,
                        int64_t duration, ramie_time deadline);
 
-/* Until when the tuple is the holder's, as far as is known now. Each renewal makes it later. */
+/* Until when the tuples are the holder's, as far as is known now. Each renewal makes it later. */
 ramie_time ramie_tenure_end(ramie_tenure *tenure);
 
-/* As ramie_space_acknowledge(), or with a `result` as ramie_space_acknowledge_with(). It keeps
- * trying a server that cannot be reached for as long as the lease lasts. */
-int ramie_tenure_acknowledge(ramie_tenure *tenure, const ramie_fields *result);
+/* Acknowledges the first `count`, or the only one with a `result`, and returns 0 or an error that
+ * one of them met. It keeps trying a server that cannot be reached for as long as the leases last.
+ */
+int ramie_tenure_acknowledge(ramie_tenure *tenure, size_t count, const ramie_fields *result);
 
-/* Stops renewing, and frees the tuple. A lease that was not settled then runs out. */
+/* Unleases those from the `first` on. */
+void ramie_tenure_give_back(ramie_tenure *tenure, size_t first);
+
+/* Stops renewing, and frees the tuples. Leases that were not settled then run out. */
 void ramie_tenure_free(ramie_tenure *tenure);

@@ -35,8 +35,10 @@ typedef struct search {
 static void *seek(void *argument)
 {
     search *next = argument;
-    ramie_workshop *workshop = next->order->workshop;
-    next->result = ramie_tenure_begin(&next->order->tenure, workshop->space, workshop->pattern,
+    ramie_job_order *order = next->order;
+    ramie_workshop *workshop = order->workshop;
+    order->tenure = (ramie_tenure){.tuples = &order->tuple, .leases = &order->lease, .count = 1};
+    next->result = ramie_tenure_begin(&order->tenure, workshop->space, workshop->pattern,
                                       workshop->lease, next->deadline);
     return NULL;
 }

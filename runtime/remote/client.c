@@ -21,7 +21,6 @@ static int64_t integer_of(const ramie_errand *errand)
 
 static int send_write(ramie_errand *errand, ramie_time deadline)
 {
-
     errand->is_bulky = errand->message.words.size > 2 * BATCH_BYTES;
     return ramie_errand_send_until(errand, deadline);
 }
@@ -132,6 +131,14 @@ static int settle(ramie_space *space, ramie_id lease, ramie_settlement how,
     return send_on_id(space, verbs[how], lease, result);
 }
 
+static int renew(ramie_space *space, ramie_id id, int64_t duration)
+{
+    ramie_errand errand = ramie_errand_begin(space, "RENEW", RAMIE_RETRY_STALE);
+    ramie_errand_id(&errand, id);
+    ramie_errand_seconds(&errand, duration);
+    return ramie_errand_end(&errand, ramie_errand_send(&errand));
+}
+
 static int cancel(ramie_space *space, ramie_id id)
 {
     return send_on_id(space, "CANCEL", id, NULL);
@@ -198,7 +205,7 @@ static const ramie_space_operations operations = {
     .find = ramie_client_find,
     .gather = gather,
     .settle = settle,
-    .renew = ramie_client_renew,
+    .renew = renew,
     .cancel = cancel,
     .stats = stats,
     .watch = ramie_client_watch,
@@ -206,7 +213,8 @@ static const ramie_space_operations operations = {
     .close = close_client,
     .destroy = destroy,
     .write_many = write_many,
-    .take_many = ramie_client_take_many,
+    .find_many = ramie_client_find_many,
+    .confirm_many = ramie_client_confirm_many,
 };
 
 int ramie_client_connect(ramie_space **space, const ramie_url *url,

@@ -57,9 +57,10 @@ int ramie_errand_end(ramie_errand *errand, int result);
 
 /* The operations that client.c leaves to other files. */
 int ramie_client_find(ramie_space *space, const ramie_request *request, ramie_time deadline);
-int ramie_client_take_many(ramie_space *space, ramie_fields pattern, ramie_tuple **tuples,
-                           size_t room, ramie_time deadline);
-int ramie_client_renew(ramie_space *space, ramie_id id, int64_t duration);
+int ramie_client_find_many(ramie_space *space, const ramie_request *request, size_t room,
+                           ramie_time deadline);
+void ramie_client_confirm_many(ramie_space *space, const ramie_lease *leases, size_t count,
+                               int64_t duration, int *results);
 int ramie_client_watch(ramie_space *space, ramie_fields pattern, unsigned changes,
                        ramie_watcher *watcher, void **watch);
 void ramie_client_unwatch(ramie_space *space, void *watch);

@@ -35,9 +35,10 @@ typedef struct loan {
     size_t count;
 } loan;
 
-static ramie_id id_of(const loan *lent, size_t index)
+static ramie_lease lease_of(const loan *lent, size_t index)
 {
-    return (ramie_id)lent->leaves[RAMIE_LEASE_LEAVES * index].integer;
+    const ramie_leaf *leaves = &lent->leaves[RAMIE_LEASE_LEAVES * index];
+    return (ramie_lease){(ramie_id)leaves[0].integer, (uint32_t)leaves[1].integer};
 }
 
 static ramie_tuple **tuple_of(const loan *lent, size_t index)
@@ -69,113 +70,117 @@ static int borrow(ramie_space *space, ramie_fields pattern, int64_t duration, si
     return lent->count > 0 && lent->count <= room ? 0 : -EPROTO;
 }
 
-/* Acknowledges them, and moves to `tuples` all but those known to go back. Returns how many, or the
- * error for which the server refused. */
-static int keep(ramie_space *space, const loan *lent, ramie_tuple **tuples)
+/* The most leases that one request names. */
+static size_t batch_size(ramie_space *space)
 {
-    ramie_errand errand = ramie_errand_begin(space, "ACKALL", RAMIE_RETRY_STALE);
-    for (size_t i = 0; i < lent->count; i++)
-        ramie_errand_number(&errand, (int64_t)id_of(lent, i));
-    int result = ramie_errand_send(&errand);
-    if (result < 0 && result != -RAMIE_EUNKNOWN)
-        return ramie_errand_end(&errand, result == -ENOTCONN ? 0 : result);
-    bool certain =
-        result == 0 && !errand.in_doubt && ramie_reply_count(&errand.reply) == lent->count;
-    int kept = 0;
-    for (size_t i = 0; i < lent->count; i++)
-        if (!certain || ramie_reply_leaves(&errand.reply)[i].integer != 0) {
-            tuples[kept++] = *tuple_of(lent, i);
-            *tuple_of(lent, i) = NULL;
-        }
-    return ramie_errand_end(&errand, kept);
-}
-
-static int64_t first_hold(ramie_space *space)
-{
-    return ramie_client_of(space)->peer.patience / 2 + 1;
-}
-
-/* A hold that ran out was too short for this tuple, network or machine. */
-static int64_t longer(int64_t hold)
-{
-    return hold < RAMIE_FOREVER / 2 ? 2 * hold : hold;
-}
-
-static int take_some(ramie_space *space, ramie_fields pattern, ramie_tuple **tuples, size_t room,
-                     ramie_time deadline)
-{
-    int result = 0;
-    for (int64_t hold = first_hold(space); result == 0; hold = longer(hold)) {
-        loan lent;
-        result = borrow(space, pattern, hold, room, &lent, deadline);
-        if (result == 0)
-            result = keep(space, &lent, tuples);
-        ramie_errand_end(&lent.errand, 0);
-    }
-    return result;
-}
-
-int ramie_client_take_many(ramie_space *space, ramie_fields pattern, ramie_tuple **tuples,
-                           size_t room, ramie_time deadline)
-{
-    /* An acknowledgement takes up to this much of a request. */
+    /* An id takes up to this much of a request. */
     enum {
         ID_BYTES = 32
     };
     /* A server whose buffers are full still takes a small request. */
     size_t bytes = ramie_load(&ramie_client_of(space)->main.max_frame, relaxed) / 2;
     size_t most = (bytes < RAMIE_SMALL_BUFFER ? bytes : RAMIE_SMALL_BUFFER) / ID_BYTES;
-    most = most ? most : 1;
-    size_t taken = 0;
+    return most ? most : 1;
+}
+
+/* Renews for `duration`, or acknowledges if that is 0, the leases that are added to it. */
+static ramie_errand begin_confirmation(ramie_space *space, int64_t duration)
+{
+    ramie_errand errand =
+        ramie_errand_begin(space, duration ? "RENEWALL" : "ACKALL", RAMIE_RETRY_STALE);
+    if (duration)
+        ramie_errand_seconds(&errand, duration);
+    return errand;
+}
+
+/* What became of one of the `count` leases of a confirmation that the server has answered. */
+static int outcome(const ramie_errand *errand, size_t index, size_t count)
+{
+    if (ramie_reply_count(&errand->reply) != count)
+        return -RAMIE_EUNKNOWN;
+    int64_t answer = ramie_reply_leaves(&errand->reply)[index].integer;
+    return answer > 0 ? 0 : answer == 0 && !errand->in_doubt ? -ESTALE : -RAMIE_EUNKNOWN;
+}
+
+void ramie_client_confirm_many(ramie_space *space, const ramie_lease *leases, size_t count,
+                               int64_t duration, int *results)
+{
+    size_t most = batch_size(space);
+    int error = 0;
+    for (size_t done = 0, size; done < count; done += size) {
+        size = count - done < most ? count - done : most;
+        ramie_errand errand = begin_confirmation(space, duration);
+        for (size_t i = done; i < done + size; i++)
+            ramie_errand_number(&errand, (int64_t)leases[i].id);
+        /* A server that is away has had its patience. */
+        error = error == -ENOTCONN ? error : ramie_errand_send(&errand);
+        for (size_t i = 0; i < size; i++)
+            results[done + i] = error ? error : outcome(&errand, i, size);
+        ramie_errand_end(&errand, 0);
+    }
+}
+
+/* Hands those that are the caller's to the request, from its `found`th place on. Returns how many,
+ * or the error for which the server refused to confirm them. */
+static int keep(ramie_space *space, const loan *lent, bool is_held, const ramie_request *request,
+                size_t found)
+{
+    bool is_take = request->intent == RAMIE_TO_TAKE;
+    ramie_errand errand = {0};
+    int error = 0, kept = 0;
+    if (is_held) {
+        errand = begin_confirmation(space, is_take ? 0 : request->duration);
+        for (size_t i = 0; i < lent->count; i++)
+            ramie_errand_number(&errand, (int64_t)lease_of(lent, i).id);
+        error = ramie_errand_send(&errand);
+    }
+    if (error && error != -RAMIE_EUNKNOWN)
+        return ramie_errand_end(&errand, error == -ENOTCONN ? 0 : error);
+    for (size_t i = 0; i < lent->count; i++) {
+        int result = error || !is_held ? error : outcome(&errand, i, lent->count);
+        if (result && !(is_take && result == -RAMIE_EUNKNOWN))
+            continue;
+        if (!is_take)
+            request->lease[found + kept] = lease_of(lent, i);
+        request->tuple[found + kept++] = *tuple_of(lent, i);
+        *tuple_of(lent, i) = NULL;
+    }
+    return ramie_errand_end(&errand, kept);
+}
+
+static int find_some(ramie_space *space, const ramie_request *request, size_t found, size_t room,
+                     ramie_time deadline)
+{
+    int64_t hold = ramie_client_of(space)->peer.patience / 2 + 1;
+    for (;;) {
+        bool is_held = request->intent == RAMIE_TO_TAKE || request->duration > hold;
+        loan lent;
+        int result = borrow(space, request->pattern, is_held ? hold : request->duration, room,
+                            &lent, deadline);
+        if (result == 0)
+            result = keep(space, &lent, is_held, request, found);
+        if (ramie_errand_end(&lent.errand, result))
+            return result;
+        /* A hold that ran out was too short for this tuple, network or machine. */
+        hold = hold < RAMIE_FOREVER / 2 ? 2 * hold : hold;
+    }
+}
+
+int ramie_client_find_many(ramie_space *space, const ramie_request *request, size_t room,
+                           ramie_time deadline)
+{
+    size_t most = batch_size(space), found = 0;
     int result;
     do {
-        result =
-            take_some(space, pattern, tuples + taken, room - taken < most ? room - taken : most,
-                      taken ? RAMIE_NOWAIT : deadline);
-        taken += result > 0 ? (size_t)result : 0;
-    } while (result == (int)most && taken < room);
-    return taken ? (int)taken : result;
-}
-
-int ramie_client_renew(ramie_space *space, ramie_id id, int64_t duration)
-{
-    ramie_errand errand = ramie_errand_begin(space, "RENEW", RAMIE_RETRY_STALE);
-    ramie_errand_id(&errand, id);
-    ramie_errand_seconds(&errand, duration);
-    return ramie_errand_end(&errand, ramie_errand_send(&errand));
-}
-
-static int lease_one(ramie_space *space, const ramie_request *request, ramie_time deadline)
-{
-    int result = -ESTALE;
-    for (int64_t hold = first_hold(space); result == -ESTALE; hold = longer(hold)) {
-        bool extended = request->duration > hold;
-        loan lent;
-        result = borrow(space, request->pattern, extended ? hold : request->duration, 1, &lent,
-                        deadline);
-        if (result == 0 && extended &&
-            ramie_client_renew(space, id_of(&lent, 0), request->duration) < 0)
-            result = -ESTALE;
-        if (result == 0) {
-            *request->lease = (ramie_lease){id_of(&lent, 0), (uint32_t)lent.leaves[1].integer};
-            ramie_request_fill(request, *tuple_of(&lent, 0));
-        }
-        ramie_errand_end(&lent.errand, 0);
-    }
-    return result;
+        result = find_some(space, request, found, room - found < most ? room - found : most,
+                           found ? RAMIE_NOWAIT : deadline);
+        found += result > 0 ? (size_t)result : 0;
+    } while (result == (int)most && found < room);
+    return found ? (int)found : result;
 }
 
 int ramie_client_find(ramie_space *space, const ramie_request *request, ramie_time deadline)
 {
-    if (request->intent == RAMIE_TO_READ)
-        return read_one(space, request, deadline);
-    if (request->intent == RAMIE_TO_LEASE)
-        return lease_one(space, request, deadline);
-    ramie_tuple *tuple = NULL;
-    int result = take_some(space, request->pattern, &tuple, 1, deadline);
-    if (result < 0)
-        return result;
-    ramie_request_fill(request, tuple);
-    ramie_tuple_free(tuple);
-    return 0;
+    return request->intent == RAMIE_TO_READ ? read_one(space, request, deadline)
+                                            : ramie_find_as_batch(space, request, deadline);
 }

@@ -20,6 +20,13 @@ static int id_argument(ramie_call *call, size_t index, ramie_id *id)
     return result;
 }
 
+static int lease_time(ramie_call *call, size_t index, int64_t *duration)
+{
+    if (ramie_call_seconds(call, index, duration) < 0 || *duration <= 0)
+        return ramie_fail(call->problem, -EINVAL, "a lease lasts a number of seconds above 0");
+    return 0;
+}
+
 /* ---- Writing ---- */
 
 static int write_one(ramie_call *call, ramie_fields tuple, ramie_value attachment, ramie_id *id)
@@ -102,14 +109,10 @@ static int prepare(ramie_call *call, finding *found)
 /* Returns how many it leased. It keeps none for a client that went away during the wait. */
 static int lease_some(ramie_call *call, const finding *found, int64_t duration)
 {
-    int count = 0, result;
-    do
-        result =
-            ramie_space_lease_tuple(call->space, found->pattern, duration, &found->leases[count],
-                                    &found->tuples[count], count ? RAMIE_NOWAIT : call->deadline);
-    while (result == 0 && (size_t)++count < call->count);
-    if (count == 0 || !call->deferred || !ramie_session_is_forsaken(call->session))
-        return count ? count : result;
+    int count = ramie_space_lease_many(call->space, found->pattern, duration, found->leases,
+                                       found->tuples, call->count, call->deadline);
+    if (count < 0 || !call->deferred || !ramie_session_is_forsaken(call->session))
+        return count;
     for (int i = 0; i < count; i++) {
         ramie_space_unlease(call->space, found->leases[i].id);
         ramie_tuple_free(found->tuples[i]);
@@ -119,16 +122,19 @@ static int lease_some(ramie_call *call, const finding *found, int64_t duration)
 
 static int take_after_waiting(ramie_call *call, const finding *found)
 {
-    for (;;) {
-        int count = lease_some(call, found, hold_time), kept = 0;
+    int *results = ramie_arena_alloc(call->arena, call->count * sizeof *results), kept = 0;
+    while (results && kept == 0) {
+        int count = lease_some(call, found, hold_time);
+        if (count < 0)
+            return count;
+        ramie_space_acknowledge_many(call->space, found->leases, count, results);
         for (int i = 0; i < count; i++)
-            if (ramie_space_acknowledge(call->space, found->leases[i].id) == -ESTALE)
+            if (results[i] == -ESTALE)
                 ramie_tuple_free(found->tuples[i]);
             else
                 found->tuples[kept++] = found->tuples[i];
-        if (count < 0 || kept > 0)
-            return count < 0 ? count : kept;
     }
+    return results ? kept : -ENOMEM;
 }
 
 static int take_at_once(ramie_call *call, const finding *found)
@@ -193,8 +199,8 @@ static int lease(ramie_call *call)
 {
     finding found;
     int64_t duration;
-    if (ramie_call_seconds(call, 1, &duration) < 0 || duration <= 0)
-        return ramie_fail(call->problem, -EINVAL, "a lease lasts a number of seconds above 0");
+    if (lease_time(call, 1, &duration) < 0)
+        return -EINVAL;
     int count = prepare(call, &found);
     if (count == 0)
         count = lease_some(call, &found, duration);
@@ -296,23 +302,37 @@ static int acknowledge(ramie_call *call)
     return ramie_call_reply_ok(call, explained(call, result, false));
 }
 
-static int acknowledge_all(ramie_call *call)
+/* Without a `duration` it acknowledges. With one, the leases follow that argument. */
+static int confirm_all(ramie_call *call, int64_t duration)
 {
-    size_t count = call->argument_count;
-    ramie_id *ids = ramie_arena_alloc(call->arena, count * sizeof *ids);
+    size_t first = duration ? 1 : 0, count = call->argument_count - first;
+    ramie_lease *leases = ramie_arena_alloc(call->arena, count * sizeof *leases);
     int *results = ramie_arena_alloc(call->arena, count * sizeof *results);
-    if (!ids || !results)
+    if (!leases || !results)
         return -ENOMEM;
     for (size_t i = 0; i < count; i++)
-        if (id_argument(call, i, &ids[i]) < 0)
+        if (id_argument(call, first + i, &leases[i].id) < 0)
             return -EINVAL;
-    for (size_t i = 0; i < count; i++)
-        results[i] = ramie_space_acknowledge(call->space, ids[i]);
+    if (duration)
+        ramie_space_renew_many(call->space, leases, count, duration, results);
+    else
+        ramie_space_acknowledge_many(call->space, leases, count, results);
     ramie_output *output = ramie_call_reply(call);
     ramie_resp_line(output, '*', (int64_t)count);
     for (size_t i = 0; i < count; i++)
         ramie_resp_line(output, ':', results[i] == 0 ? 1 : results[i] == -ESTALE ? 0 : -1);
     return 0;
+}
+
+static int acknowledge_all(ramie_call *call)
+{
+    return confirm_all(call, 0);
+}
+
+static int renew_all(ramie_call *call)
+{
+    int64_t duration;
+    return lease_time(call, 0, &duration) < 0 ? -EINVAL : confirm_all(call, duration);
 }
 
 static int release(ramie_call *call)
@@ -352,6 +372,7 @@ const ramie_verb ramie_space_verbs[] = {
     {"ACK", "lease [result]", acknowledge, 1, 2, 0, 0},
     {"READ", "pattern [TIMEOUT seconds]", read_one, 1, 1, RAMIE_WITH_TIMEOUT, RAMIE_VERB_NIL},
     {"RENEW", "id seconds", renew, 2, 2, 0, 0},
+    {"RENEWALL", "seconds lease...", renew_all, 2, UINT_MAX, 0, 0},
     {"RELEASE", "lease", release, 1, 1, 0, 0},
     {"UNLEASE", "lease", unlease, 1, 1, 0, 0},
     {"CANCEL", "id", cancel, 1, 1, 0, 0},

@@ -64,8 +64,12 @@ typedef struct ramie_space_operations {
      * and at most INT_MAX. */
     int (*write_many)(ramie_space *space, const ramie_fields *tuples, size_t count,
                       ramie_time deadline);
-    int (*take_many)(ramie_space *space, ramie_fields pattern, ramie_tuple **tuples, size_t room,
+    /* The request's `tuple` and `lease` are arrays, and no slot is filled. */
+    int (*find_many)(ramie_space *space, const ramie_request *request, size_t room,
                      ramie_time deadline);
+    /* Renews each lease for `duration`, or acknowledges it if that is 0. */
+    void (*confirm_many)(ramie_space *space, const ramie_lease *leases, size_t count,
+                         int64_t duration, int *results);
     /* Optional, in place of `write`, for a space that keeps ramie_tuples. It takes over `tuple`,
      * even if it fails, and its `settle` may meet ramie_shared_bytes(). */
     int (*write_tuple)(ramie_space *space, ramie_tuple *tuple, const ramie_write_options *options,
@@ -90,6 +94,21 @@ void ramie_space_unreference(ramie_space *space);
 /* Fills the request's slots and tuples from one that matches it. It cannot fail, and the caller
  * keeps its own reference. */
 RAMIE_SHARED void ramie_request_fill(const ramie_request *request, ramie_tuple *tuple);
+
+/* A `find` by way of the space's `find_many`. */
+static inline int ramie_find_as_batch(ramie_space *space, const ramie_request *request,
+                                      ramie_time deadline)
+{
+    ramie_tuple *tuple = NULL;
+    ramie_request batch = *request;
+    batch.tuple = &tuple;
+    int result = space->operations->find_many(space, &batch, 1, deadline);
+    if (result < 0)
+        return result;
+    ramie_request_fill(request, tuple);
+    ramie_tuple_free(tuple);
+    return 0;
+}
 
 /* Queues a notice, retaining `tuple`, or counts it as missed. Any thread may call these at any
  * time, and none of them waits. */

@@ -162,24 +162,44 @@ int ramie_space_lease(ramie_space *space, ramie_fields pattern, int64_t duration
     return ramie_space_lease_tuple(space, pattern, duration, lease, NULL, deadline);
 }
 
+static int find_many(ramie_space *space, ramie_request request, size_t room, ramie_time deadline)
+{
+    ramie_tuple **ignored;
+    int error = space && request.tuple && room ? ramie_pattern_prepare(&request.pattern, &ignored)
+                                               : -EINVAL;
+    if (error)
+        return error;
+    request.fills_no_slot = true;
+    room = room < INT_MAX ? room : INT_MAX;
+    if (space->operations->find_many)
+        return space->operations->find_many(space, &request, room, deadline);
+    for (size_t found = 0; found < room; found++) {
+        if ((error = space->operations->find(space, &request, found ? RAMIE_NOWAIT : deadline)))
+            return found ? (int)found : error;
+        request.tuple++;
+        if (request.lease)
+            request.lease++;
+    }
+    return (int)room;
+}
+
 int ramie_space_take_many(ramie_space *space, ramie_fields pattern, ramie_tuple **tuples,
                           size_t room, ramie_time deadline)
 {
-    ramie_request request = {.pattern = pattern, .intent = RAMIE_TO_TAKE, .fills_no_slot = true};
-    ramie_tuple **ignored;
-    int error =
-        space && tuples && room ? ramie_pattern_prepare(&request.pattern, &ignored) : -EINVAL;
-    if (error)
-        return error;
-    room = room < INT_MAX ? room : INT_MAX;
-    if (space->operations->take_many)
-        return space->operations->take_many(space, request.pattern, tuples, room, deadline);
-    for (size_t taken = 0; taken < room; taken++) {
-        request.tuple = &tuples[taken];
-        if ((error = space->operations->find(space, &request, taken ? RAMIE_NOWAIT : deadline)))
-            return taken ? (int)taken : error;
-    }
-    return (int)room;
+    ramie_request request = {.pattern = pattern, .intent = RAMIE_TO_TAKE, .tuple = tuples};
+    return find_many(space, request, room, deadline);
+}
+
+int ramie_space_lease_many(ramie_space *space, ramie_fields pattern, int64_t duration,
+                           ramie_lease *leases, ramie_tuple **tuples, size_t room,
+                           ramie_time deadline)
+{
+    ramie_request request = {.pattern = pattern,
+                             .intent = RAMIE_TO_LEASE,
+                             .tuple = tuples,
+                             .duration = duration,
+                             .lease = leases};
+    return leases && duration > 0 ? find_many(space, request, room, deadline) : -EINVAL;
 }
 
 static int64_t gather(ramie_space *space, ramie_fields pattern, bool leased_too,
@@ -236,6 +256,36 @@ int ramie_space_acknowledge_with(ramie_space *space, ramie_id lease, ramie_field
         error = space->operations->settle(space, lease, RAMIE_ACKNOWLEDGE, &result);
     ramie_tuple_free(plain);
     return error;
+}
+
+static int confirm_many(ramie_space *space, const ramie_lease *leases, size_t count,
+                        int64_t duration, int *results)
+{
+    if (!space || count > INT_MAX || (count && !(leases && results)))
+        return -EINVAL;
+    if (count && space->operations->confirm_many) {
+        space->operations->confirm_many(space, leases, count, duration, results);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            results[i] = duration ? ramie_space_renew(space, leases[i].id, duration)
+                                  : ramie_space_acknowledge(space, leases[i].id);
+    }
+    int confirmed = 0;
+    for (size_t i = 0; i < count; i++)
+        confirmed += results[i] == 0;
+    return confirmed;
+}
+
+int ramie_space_acknowledge_many(ramie_space *space, const ramie_lease *leases, size_t count,
+                                 int *results)
+{
+    return confirm_many(space, leases, count, 0, results);
+}
+
+int ramie_space_renew_many(ramie_space *space, const ramie_lease *leases, size_t count,
+                           int64_t duration, int *results)
+{
+    return duration > 0 ? confirm_many(space, leases, count, duration, results) : -EINVAL;
 }
 
 int ramie_space_stats(ramie_space *space, ramie_stats_visitor *visit, void *context)

@@ -149,6 +149,47 @@ SCENARIO(a_take_outlives_a_lost_reply_and_a_lost_confirmation)
     tear_down();
 }
 
+SCENARIO(a_batch_of_leases_outlives_a_lost_reply_and_lasts_as_long_as_was_asked)
+{
+    enum {
+        COUNT = 3
+    };
+    set_up(HASTY);
+    ramie_lease leases[COUNT];
+    ramie_tuple *tuples[COUNT];
+    int results[COUNT];
+    for (int i = 0; i < COUNT; i++)
+        put(i);
+    rig.mood = CUT_NEXT_REPLY;
+    for (int held = 0, count; held < COUNT; held += count) {
+        count = ramie_space_lease_many(rig.space, RAMIE_ANY, CALM, leases + held, tuples + held,
+                                       COUNT - held, SOON);
+        CHECK(count > 0);
+    }
+    CHECK_EQ(rig.cuts, 1);
+    CHECK_EQ(ramie_space_take(rig.inner, RAMIE_ANY, ramie_after(HASTY)), -ETIMEDOUT);
+    CHECK_EQ(ramie_space_acknowledge_many(rig.inner, leases, COUNT, results), COUNT);
+    for (int i = 0; i < COUNT; i++)
+        ramie_tuple_free(tuples[i]);
+    tear_down();
+}
+
+SCENARIO(a_batch_whose_reply_is_lost_calls_no_lease_stale)
+{
+    set_up(CALM);
+    ramie_lease leases[2];
+    int results[2];
+    for (int i = 0; i < 2; i++) {
+        put(i);
+        CHECK_OK(ramie_space_lease(rig.space, RAMIE_ANY, CALM, &leases[i], SOON));
+    }
+    rig.mood = CUT_NEXT_REPLY;
+    CHECK_EQ(ramie_space_acknowledge_many(rig.space, leases, 2, results), 0);
+    CHECK(results[0] == -RAMIE_EUNKNOWN && results[1] == -RAMIE_EUNKNOWN);
+    CHECK_EQ(ramie_space_acknowledge(rig.inner, leases[1].id), -ESTALE);
+    tear_down();
+}
+
 SCENARIO(a_silent_server_holds_up_no_deadline_and_swallows_nothing)
 {
     set_up(4 * RAMIE_SECOND);

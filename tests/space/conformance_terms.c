@@ -99,6 +99,84 @@ Test(terms, a_released_tuple_has_its_old_place)
     lease_job(LONG, 80, 1);
 }
 
+Test(terms, each_lease_of_a_batch_stands_alone)
+{
+    for (int i = 0; i < 5; i++)
+        PUT("job", i);
+    ramie_fields pattern = RAMIE_TUPLE("job", RAMIE_ANY);
+    ramie_lease leases[4];
+    ramie_tuple *tuples[4];
+    int results[4];
+    OK(ramie_space_release(space, lease_job(LONG, 0, 1).id));
+    EXPECT(ramie_space_lease_many(space, pattern, LONG, leases, tuples, 4, SOON), 4);
+    for (int i = 0; i < 4; i++) {
+        EXPECT(ramie_tuple_field(tuples[i], 1)->as.integer, i);
+        EXPECT(leases[i].attempt, i == 0 ? 2 : 1);
+        ramie_tuple_free(tuples[i]);
+    }
+    EXPECT(take_number("job"), 4);
+    EXPECT(ramie_space_lease_many(space, pattern, LONG, leases, tuples, 4, RAMIE_NOWAIT),
+           -ETIMEDOUT);
+
+    OK(ramie_space_acknowledge(space, leases[1].id));
+    EXPECT(ramie_space_renew_many(space, leases + 1, 2, BRIEF, results), 1);
+    EXPECT(results[0], -ESTALE);
+    OK(results[1]);
+    ramie_lease again = lease_job(LONG, 2, 2);
+    EXPECT(ramie_space_acknowledge_many(space, leases, 4, results), 2);
+    for (int i = 0; i < 4; i++)
+        EXPECT(results[i], i == 1 || i == 2 ? -ESTALE : 0);
+    ramie_lease odd[] = {{.id = 0}, again, again, {.id = UINT64_MAX}};
+    EXPECT(ramie_space_acknowledge_many(space, odd, 4, results), 1);
+    for (int i = 0; i < 4; i++)
+        EXPECT(results[i], i == 1 ? 0 : -ESTALE);
+    ramie_tuple **left;
+    EXPECT(ramie_space_dump(space, &left), 0);
+    ramie_tuples_free(left, 0);
+}
+
+Test(terms, a_batch_of_leases_may_be_larger_than_a_request)
+{
+    enum {
+        MANY = 2500
+    };
+    static ramie_value values[MANY];
+    static ramie_fields jobs[MANY];
+    static ramie_lease leases[MANY + 1];
+    static ramie_tuple *tuples[MANY + 1];
+    static int results[MANY];
+    for (int i = 0; i < MANY; i++) {
+        values[i] = ramie_integer(7);
+        jobs[i] = ramie_list(&values[i], 1);
+    }
+    EXPECT(ramie_space_write_many(space, jobs, MANY, SOON), MANY);
+    EXPECT(ramie_space_lease_many(space, jobs[0], LONG, leases, tuples, MANY + 1, SOON), MANY);
+    for (int i = 0; i < MANY; i++)
+        ramie_tuple_free(tuples[i]);
+    OK(ramie_space_unlease(space, leases[MANY - 2].id));
+    EXPECT(ramie_space_renew_many(space, leases, MANY, LONG, results), MANY - 1);
+    EXPECT(ramie_space_acknowledge_many(space, leases, MANY, results), MANY - 1);
+    EXPECT(results[MANY - 2], -ESTALE);
+    EXPECT(COUNT(7), 1);
+}
+
+Test(terms, a_malformed_batch_of_leases_does_nothing)
+{
+    PUT("job", 1);
+    ramie_lease lease;
+    ramie_tuple *tuple;
+    int result;
+    EXPECT(ramie_space_lease_many(space, RAMIE_ANY, 0, &lease, &tuple, 1, SOON), -EINVAL);
+    EXPECT(ramie_space_lease_many(space, RAMIE_ANY, LONG, NULL, &tuple, 1, SOON), -EINVAL);
+    EXPECT(ramie_space_lease_many(space, RAMIE_ANY, LONG, &lease, NULL, 1, SOON), -EINVAL);
+    EXPECT(ramie_space_lease_many(space, RAMIE_ANY, LONG, &lease, &tuple, 0, SOON), -EINVAL);
+    lease = lease_job(LONG, 1, 1);
+    EXPECT(ramie_space_renew_many(space, &lease, 1, 0, &result), -EINVAL);
+    EXPECT(ramie_space_acknowledge_many(space, &lease, 1, NULL), -EINVAL);
+    EXPECT(ramie_space_acknowledge_many(space, NULL, 0, NULL), 0);
+    OK(ramie_space_acknowledge(space, lease.id));
+}
+
 Test(terms, a_release_wakes_a_taker)
 {
     PUT("job", 1);

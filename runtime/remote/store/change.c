@@ -101,10 +101,15 @@ int ramie_redis_write_many(ramie_space *space, const ramie_fields *tuples, size_
     return error ? error : -EPIPE;
 }
 
+static int verdict(int error, const store_answer *answer)
+{
+    return error ? error : answer->status == STORE_REFUSED ? -ESTALE : 0;
+}
+
 static int perform_by_id(store_space *store, store_call *call, ramie_id id, store_answer *answer)
 {
-    int error = ramie_redis_perform(store_partition_for_id(store, id), call, RAMIE_NOWAIT, answer);
-    return error ? error : answer->status == STORE_REFUSED ? -ESTALE : 0;
+    return verdict(
+        ramie_redis_perform(store_partition_for_id(store, id), call, RAMIE_NOWAIT, answer), answer);
 }
 
 static int change(ramie_space *space, store_operation operation)
@@ -149,6 +154,42 @@ int ramie_redis_renew(ramie_space *space, ramie_id id, int64_t duration)
 {
     return change(
         space, (store_operation){STORE_RENEW, .id = id, .duration = store_microseconds(duration)});
+}
+
+/* Applies `operation` to each side by side. Returns whether any may have reached the store. */
+static bool change_group(store_space *store, store_operation operation, const ramie_lease *leases,
+                         size_t count, int *results)
+{
+    store_call *calls[STORE_MAX_BATCH];
+    for (size_t i = 0; i < count; i++) {
+        operation.id = leases[i].id;
+        calls[i] = ramie_redis_submit(store_partition_for_id(store, operation.id),
+                                      ramie_redis_call(operation));
+    }
+    store_limit limit = ramie_redis_limit(store, RAMIE_NOWAIT);
+    bool reached = false;
+    for (size_t i = 0; i < count; i++) {
+        store_answer answer;
+        results[i] = verdict(ramie_redis_await(calls[i], &limit, &answer), &answer);
+        reached |= results[i] != -ENOTCONN;
+    }
+    return reached;
+}
+
+void ramie_redis_confirm_many(ramie_space *space, const ramie_lease *leases, size_t count,
+                              int64_t duration, int *results)
+{
+    store_operation operation = {duration ? STORE_RENEW : STORE_ACKNOWLEDGE,
+                                 .duration = store_microseconds(duration)};
+    size_t done = 0;
+    /* A store that is away has had its patience. */
+    for (bool reached = true; reached && done < count;) {
+        size_t group = count - done < STORE_MAX_BATCH ? count - done : STORE_MAX_BATCH;
+        reached = change_group(store_of(space), operation, leases + done, group, results + done);
+        done += group;
+    }
+    while (done < count)
+        results[done++] = -ENOTCONN;
 }
 
 int ramie_redis_cancel(ramie_space *space, ramie_id id)

@@ -314,42 +314,27 @@ static int run(search *self)
     return error;
 }
 
-int ramie_redis_find(ramie_space *space, const ramie_request *request, ramie_time deadline)
+int ramie_redis_find_many(ramie_space *space, const ramie_request *request, size_t room,
+                          ramie_time deadline)
 {
-    finding found;
+    size_t capacity = room < STORE_MAX_BATCH ? room : STORE_MAX_BATCH, found = 0;
     search self = {.store = store_of(space),
                    .intent = request->intent,
                    .duration = request->duration,
-                   .deadline = deadline,
-                   .found = &found,
-                   .room = 1};
+                   .deadline = deadline};
     int error = ramie_redis_prepare_waiter(self.store, &self.waiter, request->pattern);
-    error = error ? error : run(&self);
-    ramie_output_free(&self.waiter.sieve.strings);
-    if (error)
-        return error;
-    if (request->intent == RAMIE_TO_LEASE)
-        *request->lease = found.lease;
-    ramie_request_fill(request, found.tuple);
-    ramie_tuple_free(found.tuple);
-    return 0;
-}
-
-int ramie_redis_take_many(ramie_space *space, ramie_fields pattern, ramie_tuple **tuples,
-                          size_t room, ramie_time deadline)
-{
-    size_t capacity = room < STORE_MAX_BATCH ? room : STORE_MAX_BATCH, taken = 0;
-    search self = {.store = store_of(space), .intent = RAMIE_TO_TAKE, .deadline = deadline};
-    int error = ramie_redis_prepare_waiter(self.store, &self.waiter, pattern);
     self.found = ramie_alloc(capacity * sizeof *self.found);
-    for (error = self.found ? error : -ENOMEM; !error && taken < room;) {
-        self.room = room - taken < capacity ? room - taken : capacity;
+    for (error = self.found ? error : -ENOMEM; !error && found < room;) {
+        self.room = room - found < capacity ? room - found : capacity;
         error = run(&self);
-        for (size_t i = 0; i < self.count; i++)
-            tuples[taken++] = self.found[i].tuple;
+        for (size_t i = 0; i < self.count; i++, found++) {
+            request->tuple[found] = self.found[i].tuple;
+            if (request->intent == RAMIE_TO_LEASE)
+                request->lease[found] = self.found[i].lease;
+        }
         self.deadline = RAMIE_NOWAIT;
     }
     ramie_free(self.found, capacity * sizeof *self.found);
     ramie_output_free(&self.waiter.sieve.strings);
-    return taken > 0 ? (int)taken : error;
+    return found > 0 ? (int)found : error;
 }

@@ -84,7 +84,7 @@ static void destroy(ramie_space *space)
 
 static const ramie_space_operations operations = {
     .write = ramie_redis_write,
-    .find = ramie_redis_find,
+    .find = ramie_find_as_batch,
     .gather = ramie_redis_gather,
     .settle = ramie_redis_settle,
     .renew = ramie_redis_renew,
@@ -95,7 +95,8 @@ static const ramie_space_operations operations = {
     .close = close_space,
     .destroy = destroy,
     .write_many = ramie_redis_write_many,
-    .take_many = ramie_redis_take_many,
+    .find_many = ramie_redis_find_many,
+    .confirm_many = ramie_redis_confirm_many,
 };
 
 /* No message quotes a part of the URL: a password that was not escaped may have run into any. */

@@ -152,9 +152,10 @@ int ramie_redis_settle(ramie_space *space, ramie_id lease, ramie_settlement how,
                        const ramie_fields *result);
 int ramie_redis_renew(ramie_space *space, ramie_id id, int64_t duration);
 int ramie_redis_cancel(ramie_space *space, ramie_id id);
-int ramie_redis_find(ramie_space *space, const ramie_request *request, ramie_time deadline);
-int ramie_redis_take_many(ramie_space *space, ramie_fields pattern, ramie_tuple **tuples,
-                          size_t room, ramie_time deadline);
+void ramie_redis_confirm_many(ramie_space *space, const ramie_lease *leases, size_t count,
+                              int64_t duration, int *results);
+int ramie_redis_find_many(ramie_space *space, const ramie_request *request, size_t room,
+                          ramie_time deadline);
 int64_t ramie_redis_gather(ramie_space *space, ramie_fields pattern, bool leased_too,
                            ramie_tuple ***tuples);
 int ramie_redis_stats(ramie_space *space, ramie_stats_visitor *visit, void *context);
