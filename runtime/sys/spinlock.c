@@ -7,7 +7,9 @@
 
 enum {
     SPINNING_TURNS = 8,
-    YIELDING_TURNS = 24
+    YIELDING_TURNS = 24,
+    FIRST_NAP_NS = 50000,
+    MOST_DOUBLINGS = 7
 };
 
 void ramie_backoff(unsigned *turns)
@@ -19,8 +21,12 @@ void ramie_backoff(unsigned *turns)
     } else if (turn < YIELDING_TURNS) {
         (void)ramie_syscall(sched_yield, 0);
     } else {
-        /* A yield does nothing for a holder of lower priority, or one that is stopped. */
-        (void)ramie_syscall(nanosleep, &(struct timespec){.tv_nsec = 50000}, NULL);
+        /* A yield does nothing for a holder of lower priority, or one that is stopped. Naps grow,
+         * or a crowd of waiters would take the CPU from the holder just by waking. */
+        unsigned naps = turn - YIELDING_TURNS;
+        struct timespec nap = {.tv_nsec = (long)FIRST_NAP_NS
+                                          << (naps < MOST_DOUBLINGS ? naps : MOST_DOUBLINGS)};
+        (void)ramie_syscall(nanosleep, &nap, NULL);
     }
 }
 
