@@ -185,16 +185,25 @@ bool ramie_handle_ready(ramie_watch *watch, ramie_direction direction)
 }
 
 /* Through the reactor, two threads must wake in turn. But the kernel knows nothing of a close or a
- * cancellation, so the thread asks it only for a moment. It is no user meanwhile: if the number is
- * reused, the next try finds the handle stale. */
-bool ramie_handle_linger(const ramie_try *try, ramie_direction direction)
+ * cancellation, so the thread asks it only for a moment. That keeps the file open, so the thread is
+ * a user where a close awaits users. Elsewhere it would only make ramie_disown() fail. */
+bool ramie_handle_linger(ramie_io io, const ramie_try *try, ramie_direction direction)
 {
     int64_t left = try->deadline - ramie_clock();
-    if (left <= 0 || !ready_within(try->watch, direction, left < LINGER_NS ? left : LINGER_NS))
+    if (left <= 0)
         return false;
-    if (direction == RAMIE_READING)
-        ramie_store(&ramie_handle_of(try->watch)->drained_at, try->seen - 1, relaxed);
-    return true;
+    if (!ramie_handle_use(io))
+        return true;
+    ramie_handle *handle = ramie_handle_of(try->watch);
+    bool is_user = !handle->may_block;
+    if (!is_user)
+        ramie_handle_leave(try->watch);
+    bool ready = ready_within(try->watch, direction, left < LINGER_NS ? left : LINGER_NS);
+    if (ready && direction == RAMIE_READING)
+        ramie_store(&handle->drained_at, try->seen - 1, relaxed);
+    if (is_user)
+        ramie_handle_leave(try->watch);
+    return ready;
 }
 
 static int open_pair(ramie_io *first, ramie_io *second, const int fds[2], ramie_handle_kind kind)

@@ -4,9 +4,10 @@
  *   open   -> closing   ramie_close(); no new user gets in, and the waiters are woken
  *   closing -> closed   the last user, who closes the descriptor
  *
- * Invariant: a system call is made on the number only by a user, so it cannot have been reused.
- * Nobody is a user while waiting for readiness. Such a waiter may be late for a close and even a
- * reopening, so each opening counts as an edge, which sends it back to find its handle stale. */
+ * Invariant: a system call that has an effect is made on the number only by a user, so it cannot
+ * have been reused. Nobody is a user while parked for readiness. Such a waiter may be late for a
+ * close and even a reopening, so each opening counts as an edge, which sends it back to find its
+ * handle stale. */
 #pragma once
 
 #include "reactor/watch.h"
@@ -137,7 +138,7 @@ typedef struct ramie_try {
 } ramie_try;
 
 /* The first part of a plain thread's wait. True if it is time to try again. */
-bool ramie_handle_linger(const ramie_try *try, ramie_direction direction);
+bool ramie_handle_linger(ramie_io io, const ramie_try *try, ramie_direction direction);
 
 /* ramie_wait_case() of an edge, inline: returns into frames from before a switch are mispredicted,
  * so one less is worth having. Returns 0 if it is time to try again, or an error. */
@@ -173,7 +174,7 @@ RAMIE_INLINE long ramie_handle_retry(ramie_io io, ramie_direction direction,
             return -ETIMEDOUT;
         if (ramie_unlikely(ramie_self()->waiter.target == &ramie_target_thread) && !try.lingered) {
             try.lingered = true;
-            if (ramie_handle_linger(&try, direction))
+            if (ramie_handle_linger(io, &try, direction))
                 continue;
         }
 

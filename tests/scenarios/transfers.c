@@ -245,12 +245,14 @@ SCENARIO(a_plain_thread_hears_of_data_a_close_or_a_cancellation_early_and_late)
         while (!reading_thread)
             sched_yield();
         scenario_spin((int64_t)scenario_random(&random, 1500 * RAMIE_MICROSECOND));
-        if (i % 3 == 0)
+        if (i % 3 == 0) {
             SEND(ends.out, "x");
-        else if (i % 3 == 1)
+        } else if (i % 3 == 1) {
             ramie_close(ends.in);
-        else
+            CHECK_EQ(ramie_write(ends.out, "x", 1, RAMIE_NOWAIT), -EPIPE);
+        } else {
             ramie_cancel(reading_thread);
+        }
         void *result;
         pthread_join(thread, &result);
         CHECK_EQ((intptr_t)result, i % 3 == 0 ? 1 : i % 3 == 1 ? -EBADF : -ECANCELED);
