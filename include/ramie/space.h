@@ -140,13 +140,15 @@ RAMIE_API int ramie_space_acknowledge_with(ramie_space *space, ramie_id lease, r
 RAMIE_API int ramie_space_release(ramie_space *space, ramie_id lease);
 RAMIE_API int ramie_space_unlease(ramie_space *space, ramie_id lease);
 
-/* As ramie_space_take_many(), with a lease of its own for each tuple. */
+/* As ramie_space_take_many(), with a lease of its own for each tuple. On a store, it gathers no
+ * more once half of `duration` has passed. */
 RAMIE_API int ramie_space_lease_many(ramie_space *space, ramie_fields pattern, int64_t duration,
                                      ramie_lease *leases, ramie_tuple **tuples, size_t room,
                                      ramie_time deadline);
 
 /* Acknowledge or renew up to INT_MAX leases, which share round trips. Each stands alone, and
- * `results` receives what its single call would return. Return how many succeeded, or -EINVAL. */
+ * `results` receives what its single call would return; but through a front end, failures that
+ * befall only some are -RAMIE_EUNKNOWN. Return how many succeeded, or -EINVAL. */
 RAMIE_API int ramie_space_acknowledge_many(ramie_space *space, const ramie_lease *leases,
                                            size_t count, int *results);
 RAMIE_API int ramie_space_renew_many(ramie_space *space, const ramie_lease *leases, size_t count,

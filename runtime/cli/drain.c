@@ -33,14 +33,19 @@ static size_t print(const ramie_tenure *held, size_t *bytes)
     return written ? done : 0;
 }
 
-/* Moves up to `*width` tuples, and chooses the next round's width. */
-static ramie_exit run_round(ramie_space *space, ramie_fields pattern, size_t *width,
-                            ramie_time deadline)
+typedef struct drain {
+    ramie_space *space;
+    ramie_fields pattern;
+    size_t width; /* of the next round */
+    size_t taken; /* in the last */
+} drain;
+
+static ramie_exit run_round(drain *self, ramie_time deadline)
 {
     ramie_tuple *tuples[RAMIE_TENURE_MOST];
     ramie_lease leases[RAMIE_TENURE_MOST];
-    ramie_tenure held = {.tuples = tuples, .leases = leases, .count = *width};
-    int result = ramie_tenure_begin(&held, space, pattern, printing_lease, deadline);
+    ramie_tenure held = {.tuples = tuples, .leases = leases, .count = self->width};
+    int result = ramie_tenure_begin(&held, self->space, self->pattern, printing_lease, deadline);
     if (result < 0)
         return ramie_cli_status(result, "take");
     size_t bytes, printed = print(&held, &bytes);
@@ -48,21 +53,40 @@ static ramie_exit run_round(ramie_space *space, ramie_fields pattern, size_t *wi
     ramie_tenure_give_back(&held, printed);
     ramie_tenure_free(&held);
 
+    self->taken = printed;
     if (bytes >= SMALL_ROUND_BYTES)
-        *width = (*width + 1) / 2;
+        self->width = (self->width + 1) / 2;
     else
-        *width = 2 * *width < RAMIE_TENURE_MOST ? 2 * *width : RAMIE_TENURE_MOST;
+        self->width = 2 * self->width < RAMIE_TENURE_MOST ? 2 * self->width : RAMIE_TENURE_MOST;
     ramie_exit status = ramie_cli_status(result, "remove the tuple that was printed");
     return printed < held.count ? RAMIE_EXIT_ERROR : status;
 }
 
+/* A short round mostly means that the matches are used up. It then takes only as many more as it
+ * counts, lest it follow a writer for ever. */
+static ramie_exit take_the_rest(drain *self)
+{
+    ramie_exit status;
+    size_t asked;
+    do {
+        asked = self->width;
+        status = run_round(self, RAMIE_NOWAIT);
+    } while (status == RAMIE_EXIT_SUCCESS && self->taken == asked);
+    if (status != RAMIE_EXIT_SUCCESS)
+        return status;
+    int64_t left = ramie_space_count(self->space, self->pattern);
+    status = ramie_cli_status(left, "take");
+    for (; status == RAMIE_EXIT_SUCCESS && left > 0; left -= (int64_t)self->taken)
+        status = run_round(self, RAMIE_NOWAIT);
+    return status;
+}
+
 ramie_exit ramie_cli_drain(ramie_space *space, ramie_fields pattern, bool all, ramie_time deadline)
 {
-    size_t width = 1;
-    ramie_exit status = run_round(space, pattern, &width, deadline);
+    drain self = {space, pattern, .width = 1};
+    ramie_exit status = run_round(&self, deadline);
     if (status != RAMIE_EXIT_SUCCESS || !all)
         return status;
-    while (status == RAMIE_EXIT_SUCCESS)
-        status = run_round(space, pattern, &width, RAMIE_NOWAIT);
+    status = take_the_rest(&self);
     return status == RAMIE_EXIT_TIMEOUT ? RAMIE_EXIT_SUCCESS : status;
 }

@@ -107,10 +107,10 @@ int ramie_tenure_acknowledge(ramie_tenure *tenure, size_t count, const ramie_fie
 
 void ramie_tenure_give_back(ramie_tenure *tenure, size_t first)
 {
-    /* If the server is away, the rest come back by running out. */
-    for (size_t i = first; i < tenure->count; i++)
-        if (ramie_space_unlease(tenure->space, tenure->leases[i].id) == -ENOTCONN)
-            break;
+    /* After a failure, which may have been slow, the rest come back by running out. */
+    int result = 0;
+    for (size_t i = first; i < tenure->count && (result == 0 || result == -ESTALE); i++)
+        result = ramie_space_unlease(tenure->space, tenure->leases[i].id);
 }
 
 void ramie_tenure_free(ramie_tenure *tenure)

@@ -2,8 +2,8 @@
  *
  * A take is a short lease, which is acknowledged once the tuple is here; a long lease likewise
  * starts short and is then renewed. So if the reply is lost, or its caller has given up, the tuple
- * goes back. If the acknowledgement's outcome is unknown the caller gets the tuple all the same: it
- * may then be delivered twice, but is never lost. */
+ * goes back. If the outcome of that confirmation is unknown, the caller gets any tuple that might
+ * otherwise never come back: it may then be delivered twice, but is never lost. */
 #include "remote/client.h"
 
 /* Slots are filled on trust, so what a server sends is checked first. */
@@ -60,14 +60,18 @@ static int borrow(ramie_space *space, ramie_fields pattern, int64_t duration, si
         ramie_errand_number(errand, (int64_t)room);
     }
     int result = ramie_errand_send_until(errand, deadline);
-    if (result < 0)
+    /* The server has taken back any tuple that it could not send, and the others stand. */
+    if (result < 0 && result != -ENOTSUP)
         return result;
     lent->leaves = ramie_reply_leaves(&errand->reply);
     lent->count = ramie_reply_count(&errand->reply) / RAMIE_LEASE_LEAVES;
-    for (size_t i = 0; i < lent->count; i++)
-        if (!fits(*tuple_of(lent, i), pattern))
+    size_t sent = 0;
+    for (size_t i = 0; i < lent->count; i++) {
+        if (*tuple_of(lent, i) && !fits(*tuple_of(lent, i), pattern))
             return -EPROTO;
-    return lent->count > 0 && lent->count <= room ? 0 : -EPROTO;
+        sent += *tuple_of(lent, i) != NULL;
+    }
+    return lent->count > room ? -EPROTO : sent ? 0 : result ? result : -EPROTO;
 }
 
 /* The most leases that one request names. */
@@ -126,6 +130,7 @@ static int keep(ramie_space *space, const loan *lent, bool is_held, const ramie_
                 size_t found)
 {
     bool is_take = request->intent == RAMIE_TO_TAKE;
+    bool is_for_good = is_take || request->duration == RAMIE_FOREVER;
     ramie_errand errand = {0};
     int error = 0, kept = 0;
     if (is_held) {
@@ -138,7 +143,7 @@ static int keep(ramie_space *space, const loan *lent, bool is_held, const ramie_
         return ramie_errand_end(&errand, error == -ENOTCONN ? 0 : error);
     for (size_t i = 0; i < lent->count; i++) {
         int result = error || !is_held ? error : outcome(&errand, i, lent->count);
-        if (result && !(is_take && result == -RAMIE_EUNKNOWN))
+        if (!*tuple_of(lent, i) || (result && !(is_for_good && result == -RAMIE_EUNKNOWN)))
             continue;
         if (!is_take)
             request->lease[found + kept] = lease_of(lent, i);

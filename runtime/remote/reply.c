@@ -78,7 +78,8 @@ static int read_tuple(ramie_reply_reader *reader, ramie_reply *reply, size_t siz
 static int read_rest(ramie_reply_reader *reader, ramie_reply *reply, int type, int64_t number,
                      unsigned depth)
 {
-    if (type == ':')
+    /* An error keeps its place in an array. */
+    if (type == ':' || (type == '-' && depth > 0))
         return add_leaf(reply, (ramie_leaf){number, NULL});
     if (type == '$')
         return number < 0 ? 0 : read_tuple(reader, reply, (size_t)number);

@@ -317,6 +317,11 @@ static int confirm_all(ramie_call *call, int64_t duration)
         ramie_space_renew_many(call->space, leases, count, duration, results);
     else
         ramie_space_acknowledge_many(call->space, leases, count, results);
+    size_t alike = 1;
+    while (alike < count && results[alike] == results[0])
+        alike++;
+    if (alike == count && results[0] < 0 && results[0] != -ESTALE)
+        return results[0];
     ramie_output *output = ramie_call_reply(call);
     ramie_resp_line(output, '*', (int64_t)count);
     for (size_t i = 0; i < count; i++)

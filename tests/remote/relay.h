@@ -17,7 +17,7 @@
 typedef enum relay_mood {
     FAITHFUL,
     CUT_NEXT_REPLY,   /* drops it with the connection, and is faithful again */
-    CUT_NEXT_ACK,     /* the same for a request that confirms a take */
+    CUT_NEXT_ACK,     /* the same for a request that confirms a take or a lease */
     WITHHOLD_REPLIES, /* until the mood changes */
 } relay_mood;
 
@@ -42,8 +42,8 @@ static void pump(ramie_io from, ramie_io to, bool replies)
     char bytes[4096];
     for (ssize_t size; (size = ramie_read(from, bytes, sizeof bytes, RAMIE_FOREVER)) > 0;) {
         bool is_tagged = memmem(bytes, size, "*2\r\n:", 5);
-        if (replies ? is_tagged && cuts_now(CUT_NEXT_REPLY)
-                    : memmem(bytes, size, "ACKALL", 6) && cuts_now(CUT_NEXT_ACK))
+        bool confirms = memmem(bytes, size, "ACKALL", 6) || memmem(bytes, size, "RENEWALL", 8);
+        if (replies ? is_tagged && cuts_now(CUT_NEXT_REPLY) : confirms && cuts_now(CUT_NEXT_ACK))
             break;
         AWAIT(!replies || rig.mood != WITHHOLD_REPLIES);
         if (ramie_write(to, bytes, size, RAMIE_FOREVER) != size)

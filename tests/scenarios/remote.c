@@ -149,25 +149,26 @@ SCENARIO(a_take_outlives_a_lost_reply_and_a_lost_confirmation)
     tear_down();
 }
 
-SCENARIO(a_batch_of_leases_outlives_a_lost_reply_and_lasts_as_long_as_was_asked)
+SCENARIO(a_batch_of_leases_outlives_a_lost_renewal_and_lasts_as_long_as_was_asked)
 {
     enum {
         COUNT = 3
     };
-    set_up(HASTY);
+    const int64_t patience = 4 * RAMIE_SECOND;
+    set_up(patience);
     ramie_lease leases[COUNT];
     ramie_tuple *tuples[COUNT];
     int results[COUNT];
     for (int i = 0; i < COUNT; i++)
         put(i);
-    rig.mood = CUT_NEXT_REPLY;
+    rig.mood = CUT_NEXT_ACK;
     for (int held = 0, count; held < COUNT; held += count) {
         count = ramie_space_lease_many(rig.space, RAMIE_ANY, CALM, leases + held, tuples + held,
                                        COUNT - held, SOON);
         CHECK(count > 0);
     }
     CHECK_EQ(rig.cuts, 1);
-    CHECK_EQ(ramie_space_take(rig.inner, RAMIE_ANY, ramie_after(HASTY)), -ETIMEDOUT);
+    CHECK_EQ(ramie_space_take(rig.inner, RAMIE_ANY, ramie_after(patience * 5 / 8)), -ETIMEDOUT);
     CHECK_EQ(ramie_space_acknowledge_many(rig.inner, leases, COUNT, results), COUNT);
     for (int i = 0; i < COUNT; i++)
         ramie_tuple_free(tuples[i]);
@@ -268,6 +269,13 @@ SCENARIO(what_cannot_cross_a_network_is_refused_and_stays)
     CHECK_OK(ramie_space_write(rig.inner, RAMIE_TUPLE(ramie_pointer(pointer)), SOON));
     CHECK_EQ(ramie_space_take_tuple(rig.space, RAMIE_ANY, &tuple, SOON), -ENOTSUP);
     AWAIT(stored() == 1);
+
+    put(1);
+    ramie_tuple *tuples[3];
+    CHECK_EQ(ramie_space_take_many(rig.space, RAMIE_ANY, tuples, 3, SOON), 1);
+    CHECK_EQ(ramie_tuple_field(tuples[0], 1)->as.integer, 1);
+    ramie_tuple_free(tuples[0]);
+    CHECK_EQ(stored(), 1);
     tear_down();
 }
 
@@ -345,6 +353,29 @@ SCENARIO(a_refused_confirmation_duplicates_nothing)
         ramie_space_free(space);
         CHECK_OK(ramie_service_drain(service, SOON));
     }
+    tear_down();
+}
+
+SCENARIO(a_front_end_passes_on_the_refusal_of_a_whole_batch)
+{
+    enum {
+        COUNT = 100
+    };
+    set_up(CALM);
+    for (int i = 0; i < COUNT; i++)
+        put(i);
+    ramie_service *refuser, *front;
+    ramie_space *refusing = behind_full_buffers(rig.space, &refuser), *space;
+    const char *bound;
+    CHECK_OK(ramie_service_new(&front, refusing, NULL, NULL));
+    CHECK_OK(ramie_service_listen(front, "ramie://127.0.0.1:0", &bound, NULL));
+    CHECK_OK(ramie_space_connect(&space, bound));
+    ramie_tuple *tuples[COUNT];
+    CHECK_EQ(ramie_space_take_many(space, RAMIE_ANY, tuples, COUNT, SOON), -ENOBUFS);
+    ramie_space_free(space);
+    CHECK_OK(ramie_service_drain(front, SOON));
+    ramie_space_free(refusing);
+    CHECK_OK(ramie_service_drain(refuser, SOON));
     tear_down();
 }
 

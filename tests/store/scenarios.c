@@ -187,6 +187,17 @@ SCENARIO(searches_reach_past_pages_and_the_lag_of_the_index)
     ramie_space_free(space);
 }
 
+SCENARIO(a_batch_does_not_lease_again_what_it_has_let_run_out)
+{
+    ramie_space *space = connect_to("fleeting");
+    CHECK_OK(ramie_space_write(space, RAMIE_TUPLE("job"), SOON));
+    ramie_lease leases[4];
+    ramie_tuple *tuples[4];
+    CHECK_EQ(ramie_space_lease_many(space, RAMIE_TUPLE("job"), 1, leases, tuples, 4, SOON), 1);
+    ramie_tuple_free(tuples[0]);
+    ramie_space_free(space);
+}
+
 SCENARIO(large_tuples_come_a_few_at_a_time)
 {
     static char payload[3 << 19];

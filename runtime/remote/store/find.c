@@ -324,7 +324,11 @@ int ramie_redis_find_many(ramie_space *space, const ramie_request *request, size
                    .deadline = deadline};
     int error = ramie_redis_prepare_waiter(self.store, &self.waiter, request->pattern);
     self.found = ramie_alloc(capacity * sizeof *self.found);
-    for (error = self.found ? error : -ENOMEM; !error && found < room;) {
+    /* A later claim must not use up the time of the leases that are won already. */
+    ramie_time cutoff =
+        request->intent == RAMIE_TO_LEASE ? ramie_after(request->duration / 2) : RAMIE_FOREVER;
+    for (error = self.found ? error : -ENOMEM;
+         !error && found < room && (found == 0 || ramie_now() < cutoff);) {
         self.room = room - found < capacity ? room - found : capacity;
         error = run(&self);
         for (size_t i = 0; i < self.count; i++, found++) {
