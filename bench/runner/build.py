@@ -22,7 +22,7 @@ rule toolchain
   command = $run
   description = BENCH $out
 """
-_COMPILERS = {".c": ("CC", "cc", "-std=gnu11"), ".cpp": ("CXX", "c++", "-std=gnu++17")}
+_COMPILERS = {".c": ("CC", "cc", "-std=gnu23"), ".cpp": ("CXX", "c++", "-std=gnu++23")}
 _FLAGS = ["-O2", "-g", "-pthread", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror"]
 
 

@@ -17,10 +17,7 @@ typedef struct ramie_local {
     uint32_t opaque;
 } ramie_local;
 
-#define RAMIE_LOCAL(destroy)                                                                       \
-    {                                                                                              \
-        (destroy), 0                                                                               \
-    }
+#define RAMIE_LOCAL(destroy) {(destroy), 0}
 
 /* The most keys that a process can use. */
 #define RAMIE_MAX_LOCALS 65536

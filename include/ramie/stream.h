@@ -60,8 +60,10 @@ RAMIE_API ssize_t ramie_stream_write(ramie_stream *stream, const void *data, siz
 
 /* Adds formatted text to the buffer, and returns its size. It waits only to flush what came before,
  * for room. The text is added whole, however long it is, and after an error not at all. */
-RAMIE_API __attribute__((format(printf, 3, 4))) ssize_t
-ramie_stream_printf(ramie_stream *stream, ramie_time deadline, const char *format, ...);
+RAMIE_API __attribute__((format(printf, 3, 4))) ssize_t ramie_stream_printf(ramie_stream *stream,
+                                                                            ramie_time deadline,
+                                                                            const char *format,
+                                                                            ...);
 
 /* Returns 0 once the buffer is written. After an error, what was not written is still in it. */
 RAMIE_API int ramie_stream_flush(ramie_stream *stream, ramie_time deadline);

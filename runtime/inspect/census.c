@@ -169,7 +169,7 @@ typedef struct threads {
     struct {
         const ramie_fiber *record;
         pid_t id;
-    } * all;
+    } *all;
     size_t count, room;
 } threads;
 

@@ -76,7 +76,7 @@ struct ramie_fiber {
     /* The innermost coroutine that it is running. The overflow handler reads `stack` from it. */
     struct ramie_nested {
         ramie_stack *stack;
-    } * nested;
+    } *nested;
 };
 
 _Static_assert(RAMIE_SANITIZED || sizeof(ramie_fiber) == 2 * RAMIE_CACHE_LINE,

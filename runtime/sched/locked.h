@@ -12,10 +12,11 @@
 
 /* The members of a target that stands in for `original`. */
 #define RAMIE_LOCKED_TARGET(original)                                                              \
-    {                                                                                              \
-        .wake = ramie_locked_wake, .block = ramie_thread_block, .yield = ramie_thread_yield,       \
-        .destroy = ramie_fiber_destroy, .unlocked = &(original)                                    \
-    }
+    {.wake = ramie_locked_wake,                                                                    \
+     .block = ramie_thread_block,                                                                  \
+     .yield = ramie_thread_yield,                                                                  \
+     .destroy = ramie_fiber_destroy,                                                               \
+     .unlocked = &(original)}
 
 void ramie_locked_wake(ramie_waiter *waiter);
 

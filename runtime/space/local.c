@@ -163,10 +163,13 @@ static void forget(ramie_case *c)
 }
 
 #define KIND(what)                                                                                 \
-    {                                                                                              \
-        .name = (what), .attempt = attempt, .arm = arm, .disarm = disarm, .collect = collect,      \
-        .keep = keep, .forget = forget                                                             \
-    }
+    {.name = (what),                                                                               \
+     .attempt = attempt,                                                                           \
+     .arm = arm,                                                                                   \
+     .disarm = disarm,                                                                             \
+     .collect = collect,                                                                           \
+     .keep = keep,                                                                                 \
+     .forget = forget}
 
 static const ramie_case_kind kinds[] = {[RAMIE_TO_READ] = KIND("tuple read"),
                                         [RAMIE_TO_TAKE] = KIND("tuple take"),

@@ -9,7 +9,7 @@
 
 #include "space/engine.h"
 
-#define RAMIE_ENDED ((ramie_time)-1)
+#define RAMIE_ENDED ((ramie_time) - 1)
 
 typedef struct ramie_term {
     ramie_garbage garbage;

@@ -83,7 +83,7 @@ typedef struct ramie_keys {
     struct ramie_hashed_key {
         uint64_t hash;
         const ramie_value *key;
-    } * sorted;
+    } *sorted;
 } ramie_keys;
 
 ramie_keys ramie_keys_open(const ramie_value *map);

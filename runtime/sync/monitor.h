@@ -31,13 +31,11 @@ int ramie_monitor_arm(ramie_case *c);
 void ramie_monitor_disarm(ramie_case *c);
 
 #define RAMIE_RULE(doing, rule)                                                                    \
-    {                                                                                              \
-        .kind = {.name = (doing),                                                                  \
-                 .attempt = ramie_monitor_attempt,                                                 \
-                 .arm = ramie_monitor_arm,                                                         \
-                 .disarm = ramie_monitor_disarm},                                                  \
-        .pass = (rule)                                                                             \
-    }
+    {.kind = {.name = (doing),                                                                     \
+              .attempt = ramie_monitor_attempt,                                                    \
+              .arm = ramie_monitor_arm,                                                            \
+              .disarm = ramie_monitor_disarm},                                                     \
+     .pass = (rule)}
 
 RAMIE_INLINE ramie_case ramie_monitor_case(void *object, const ramie_rule *rule, int64_t amount)
 {

@@ -19,7 +19,7 @@
 #define RAMIE_CACHE_LINE 64
 #define RAMIE_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define ramie_container_of(pointer, type, member)                                                  \
-    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+    ((type *)(void *)((char *)(pointer) - offsetof(type, member)))
 
 #ifndef __has_feature
 #define __has_feature(feature) 0

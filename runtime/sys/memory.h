@@ -29,7 +29,7 @@ RAMIE_INLINE void ramie_clear(void *block, size_t size)
 typedef struct ramie_cache {
     struct ramie_cached {
         struct ramie_cached *next;
-    } * top;
+    } *top;
     size_t count;
 } ramie_cache;
 

@@ -28,7 +28,7 @@ typedef struct ramie_relay {
         /* Follows the wake that sets RAMIE_WAKER_WOKEN, on any thread. */
         void (*wake)(struct ramie_relay *relay);
         void (*destroy)(struct ramie_relay *relay);
-    } * kind;
+    } *kind;
 } ramie_relay;
 
 /* The same two for tasks, whose every wake comes here. A wake takes `spent` off the word. */

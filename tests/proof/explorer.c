@@ -32,7 +32,7 @@ static struct schedule {
     struct choice {
         uint8_t taken, options;
     } choices[MAX_STEPS];
-} * schedule;
+} *schedule;
 
 static struct strand {
     sem_t baton;

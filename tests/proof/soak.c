@@ -27,7 +27,7 @@ enum {
 
 static struct progress {
     atomic_long rounds, calls;
-} * progress;
+} *progress;
 
 static void *run_one(void *seed)
 {

@@ -148,7 +148,7 @@ static ramie_value random_text(ramie_kind kind)
 {
     static const char *const pieces[] = {
         "a", "$map", "$tuple", "\"", "\\",           "\n",
-        "é", "\xc3", "\x01",   "😀",  "\xed\xa0\x80", "a long run of plain text"};
+        "é", "\xc3", "\x01",   "😀", "\xed\xa0\x80", "a long run of plain text"};
     char *text = ramie_arena_alloc(&arena, 128), *end = text;
     for (size_t count = below(4); count > 0; count--)
         end = stpcpy(end, pieces[below(RAMIE_COUNT_OF(pieces))]);
