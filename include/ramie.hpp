@@ -140,6 +140,7 @@ template <typename Result> class [[nodiscard]] fiber
         auto ended = std::move(outcome_);
         ended->failure.rethrow();
         if constexpr (!std::is_void_v<Result>)
+            /* NOLINTNEXTLINE(bugprone-unchecked-optional-access): with no failure, there is one */
             return std::move(*ended->value);
     }
 

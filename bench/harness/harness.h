@@ -3,7 +3,6 @@
 #ifndef BENCH_HARNESS_H
 #define BENCH_HARNESS_H
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -30,7 +30,7 @@ static inline struct sockaddr_in bench_loopback(void)
 
 static inline void bench_announce(int listener)
 {
-    struct sockaddr_in bound = {0};
+    struct sockaddr_in bound = {};
     BENCH_CHECK(!getsockname(listener, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}));
     printf("127.0.0.1:%d\n", ntohs(bound.sin_port));
     BENCH_CHECK(!fflush(stdout));

@@ -34,7 +34,7 @@ static int64_t batches;
 static void read_nothing(const library *calls)
 {
     for (int i = 0; i < BATCH; i++)
-        BENCH_CHECK(calls->read(-1, &(char){0}, 1) == -1);
+        BENCH_CHECK(calls->read(-1, &(char){}, 1) == -1);
 }
 
 static void lock_and_unlock(const library *calls)

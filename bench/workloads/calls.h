@@ -26,15 +26,13 @@ static void *identity(void *value)
     return value;
 }
 
-static void *sleep_for_ever(void *unused)
+static void *sleep_for_ever(void *)
 {
-    (void)unused;
     return bench_pointer(ramie_sleep_until(RAMIE_FOREVER));
 }
 
-static int succeed(void *unused)
+static int succeed(void *)
 {
-    (void)unused;
     return 0;
 }
 
@@ -51,18 +49,16 @@ static void call_named(int64_t i)
     BENCH_CHECK(bench_join(fiber) == i);
 }
 
-static void call_cancel(int64_t i)
+static void call_cancel(int64_t)
 {
-    (void)i;
     void *result;
     ramie_fiber *fiber = bench_spawn(sleep_for_ever, NULL);
     ramie_yield();
     BENCH_CHECK(ramie_cancel_and_join(fiber, &result) == 0 && bench_integer(result) == -ECANCELED);
 }
 
-static void call_scope(int64_t i)
+static void call_scope(int64_t)
 {
-    (void)i;
     ramie_scope *scope;
     ramie_scope_options options = {.deadline = ramie_after(10 * RAMIE_SECOND)};
     BENCH_CHECK(ramie_scope_open(&scope, &options) == 0);
@@ -86,16 +82,14 @@ static void call_local(int64_t i)
     BENCH_CHECK(bench_integer(ramie_local_get(&key)) == i);
 }
 
-static void call_once(int64_t i)
+static void call_once(int64_t)
 {
-    (void)i;
     static ramie_once once;
     BENCH_CHECK(ramie_once_call(&once, succeed, NULL) == 0);
 }
 
-static void call_permit(int64_t i)
+static void call_permit(int64_t)
 {
-    (void)i;
     static ramie_semaphore semaphore;
     BENCH_CHECK(ramie_semaphore_release(&semaphore, 1) == 0);
     BENCH_CHECK(ramie_semaphore_acquire(&semaphore, 1, RAMIE_FOREVER) == 0);
@@ -128,23 +122,20 @@ static void call_race(int64_t i)
     BENCH_CHECK(ramie_await(ramie_future_race(&slots[2], futures, 2), RAMIE_FOREVER) == 1);
 }
 
-static int add_range(void *arg, size_t begin, size_t end, void *total, void *scratch)
+static int add_range(void *, size_t begin, size_t end, void *total, void *)
 {
-    (void)arg, (void)scratch;
     for (; begin < end; begin++)
         *(int64_t *)total += (int64_t)begin;
     return 0;
 }
 
-static void add_totals(void *arg, void *total, void *later)
+static void add_totals(void *, void *total, void *later)
 {
-    (void)arg;
     *(int64_t *)total += *(int64_t *)later;
 }
 
-static void call_reduce(int64_t i)
+static void call_reduce(int64_t)
 {
-    (void)i;
     int64_t zero = 0, sum;
     ramie_reduction reduction = {sizeof sum, &zero, add_range, add_totals};
     BENCH_CHECK(ramie_parallel_reduce(CROWD, &reduction, NULL, &sum, NULL) == 0);
@@ -189,9 +180,8 @@ static void call_read(int64_t i)
     BENCH_CHECK(got == i % CROWD);
 }
 
-static void call_read_all(int64_t i)
+static void call_read_all(int64_t)
 {
-    (void)i;
     ramie_tuple **all;
     ramie_fields pattern = RAMIE_TUPLE("d", RAMIE_ANY, RAMIE_ANY);
     BENCH_CHECK(ramie_space_read_all(crowded, pattern, &all) == CROWD);
@@ -218,9 +208,8 @@ static void call_offload(int64_t i)
     BENCH_CHECK(bench_integer(result) == i);
 }
 
-static void call_file_open(int64_t i)
+static void call_file_open(int64_t)
 {
-    (void)i;
     ramie_io opened;
     BENCH_CHECK(ramie_file_open(&opened, "README.md", O_RDONLY, 0, RAMIE_FOREVER) == 0);
     BENCH_CHECK(ramie_close(opened) == 0);
@@ -260,9 +249,8 @@ static void call_lines(int64_t i)
         BENCH_CHECK(ramie_stream_read_line(&in, &line, RAMIE_FOREVER) > 0 && *line == 'l');
 }
 
-static void call_connect(int64_t i)
+static void call_connect(int64_t)
 {
-    (void)i;
     ramie_io ends[2];
     char text[RAMIE_ADDRESS_TEXT];
     BENCH_CHECK(ramie_connect(&ends[0], ramie_address_text(&address, text), RAMIE_FOREVER) == 0);
@@ -270,9 +258,8 @@ static void call_connect(int64_t i)
     BENCH_CHECK(ramie_close(ends[1]) == 0 && ramie_close(ends[0]) == 0);
 }
 
-static void call_process(int64_t i)
+static void call_process(int64_t)
 {
-    (void)i;
     BENCH_CHECK(ramie_process_run((const char *[]){"/bin/true", NULL}, NULL, RAMIE_FOREVER) == 0);
 }
 

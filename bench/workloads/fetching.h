@@ -39,9 +39,8 @@ static inline void bench_serve_slowly(int listener, int64_t count)
     _exit(EXIT_SUCCESS);
 }
 
-static inline size_t bench_count_body(const char *data, size_t size, size_t count, void *total)
+static inline size_t bench_count_body(const char *, size_t size, size_t count, void *total)
 {
-    (void)data;
     *(size_t *)total += size * count;
     return size * count;
 }

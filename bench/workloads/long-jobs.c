@@ -25,9 +25,8 @@ static int64_t cpu_time(void)
     return used.tv_sec * RAMIE_SECOND + used.tv_nsec;
 }
 
-static void *job(void *unused)
+static void *job(void *)
 {
-    (void)unused;
     int64_t until = cpu_time() + JOB_NS;
     /* The folder has a link for each thread, beside its own two. */
     struct stat tasks;
@@ -44,6 +43,7 @@ static void *workload(void *size)
     int64_t jobs = bench_integer(size), start = bench_now();
     BENCH_CHECK(bench_run_fibers((int)jobs, job, NULL) == jobs);
     double ideal = (double)(bench_share(jobs, bench_workers()) * JOB_NS);
+    /* NOLINTNEXTLINE(clang-analyzer-optin.taint.TaintedDiv): a share is at least 1 */
     bench_report("overrun", 100 * ((double)(bench_now() - start) / ideal - 1));
     bench_report("threads", (double)most_threads);
     return NULL;

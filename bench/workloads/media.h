@@ -5,7 +5,6 @@
 #include "spaces.h"
 
 #include <poll.h>
-#include <stdalign.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -147,9 +146,8 @@ static void give_permit(int side)
     ramie_unpark(sides[side].party);
 }
 
-static int wait_permit(int side)
+static int wait_permit(int)
 {
-    (void)side;
     return ramie_park(RAMIE_FOREVER);
 }
 
@@ -158,9 +156,8 @@ static void give_promise(int side)
     BENCH_CHECK(ramie_promise_complete(sides[side].promise, 0, NULL) == 0);
 }
 
-static ramie_future *promise_future(ramie_future_slot *slot, int side)
+static ramie_future *promise_future(ramie_future_slot *, int side)
 {
-    (void)slot;
     return ramie_promise_future(sides[side].promise);
 }
 
@@ -217,9 +214,8 @@ static void get_byte(ramie_io io)
 }
 
 /* For a fiber or thread the read in `reset` is the wait. */
-static int wait_later(int side)
+static int wait_later(int)
 {
-    (void)side;
     return 0;
 }
 

@@ -13,9 +13,8 @@
 #include "../harness/fibers.h"
 #include "../kernels/loops.h"
 
-static int fill_body(void *job, size_t begin, size_t end, void *scratch)
+static int fill_body(void *job, size_t begin, size_t end, void *)
 {
-    (void)scratch;
     fill_range(job, begin, end);
     return 0;
 }
@@ -25,16 +24,14 @@ static void fill(const loop *job)
     BENCH_CHECK(ramie_parallel_for(job->count, fill_body, (void *)job, NULL) == 0);
 }
 
-static int sum_body(void *job, size_t begin, size_t end, void *total, void *scratch)
+static int sum_body(void *job, size_t begin, size_t end, void *total, void *)
 {
-    (void)scratch;
     *(uint64_t *)total += sum_range(job, begin, end);
     return 0;
 }
 
-static void add(void *job, void *total, void *later)
+static void add(void *, void *total, void *later)
 {
-    (void)job;
     *(uint64_t *)total += *(uint64_t *)later;
 }
 

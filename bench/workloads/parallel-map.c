@@ -13,9 +13,8 @@ static int read_stage(void *job, void *next)
     return read_item(job, next);
 }
 
-static int map_stage(void *job, void *next, void *scratch)
+static int map_stage(void *job, void *next, void *)
 {
-    (void)scratch;
     map_item(job, next);
     return 0;
 }

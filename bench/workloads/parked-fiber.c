@@ -13,9 +13,8 @@
 
 static _Atomic int64_t started;
 
-static void *park(void *unused)
+static void *park(void *)
 {
-    (void)unused;
     atomic_fetch_add(&started, 1);
     return bench_pointer(ramie_park(RAMIE_FOREVER));
 }

@@ -37,7 +37,7 @@ static void *workload(void *size)
     }
     bench_report_memory(before, count);
 
-    ramie_event event = {0};
+    ramie_event event = {};
     before = bench_memory();
     for (int64_t i = 0; i < count; i++) {
         ramie_future_slot slot;

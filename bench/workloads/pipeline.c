@@ -33,7 +33,7 @@ static void *transform(void *stage)
 
 static void *produce(void *size)
 {
-    for (item it = {0}; it.number < (uint64_t)bench_integer(size); it.number++)
+    for (item it = {}; it.number < (uint64_t)bench_integer(size); it.number++)
         BENCH_CHECK(ramie_chan_send(links[0], &it, RAMIE_FOREVER) == 0);
     ramie_chan_close(links[0]);
     return NULL;

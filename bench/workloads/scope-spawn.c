@@ -20,7 +20,7 @@ static int count(void *runs)
 static void *workload(void *size)
 {
     int64_t batches = bench_share(bench_integer(size), BATCH);
-    int64_t runs[BATCH] = {0};
+    int64_t runs[BATCH] = {};
     int64_t start = bench_now();
     for (int64_t batch = 0; batch < batches; batch++) {
         ramie_scope *scope;

@@ -20,9 +20,8 @@ static void *identity(void *value)
     return value;
 }
 
-static void *tell_time(void *unused)
+static void *tell_time(void *)
 {
-    (void)unused;
     return bench_pointer(bench_now());
 }
 

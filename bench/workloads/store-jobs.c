@@ -19,15 +19,13 @@
 
 static ramie_space *space;
 
-static void put_job(int fiber, int64_t job)
+static void put_job(int, int64_t job)
 {
-    (void)fiber;
     BENCH_CHECK(ramie_space_write(space, RAMIE_TUPLE("job", job, PAYLOAD), RAMIE_FOREVER) == 0);
 }
 
-static int64_t do_job(int fiber)
+static int64_t do_job(int)
 {
-    (void)fiber;
     int64_t job;
     ramie_lease lease;
     BENCH_CHECK(ramie_space_lease(space, RAMIE_TUPLE("job", &job, RAMIE_ANY), 30 * RAMIE_SECOND,

@@ -11,9 +11,8 @@ enum {
     BATCH = 1000
 };
 
-static int poll_step(ramie_future *future, ramie_waker *waker)
+static int poll_step(ramie_future *future, ramie_waker *)
 {
-    (void)waker;
     return future->step;
 }
 

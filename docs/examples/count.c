@@ -114,7 +114,7 @@ static void count_batch(const batch *received, bool *in_word, tally *total)
         total->bytes += header.size;
     }
     for (; first_id < id; first_id++) {
-        tally part = {0};
+        tally part = {};
         check(ramie_space_take(space, RAMIE_TUPLE("done", first_id, &part.lines, &part.words),
                                RAMIE_FOREVER),
               "take a reply");
@@ -125,7 +125,7 @@ static void count_batch(const batch *received, bool *in_word, tally *total)
 static ramie_serve_next serve_client(ramie_connection *connection)
 {
     batch *received = allocated(malloc(sizeof *received));
-    tally total = {0};
+    tally total = {};
     bool in_word = false;
     while (read_fully(connection->io, &received->size, sizeof received->size) &&
            received->size <= BATCH_SIZE &&
@@ -265,7 +265,7 @@ int main(int argc, char **argv)
         walk_from(argv[i]);
     ramie_chan_close(paths);
 
-    tally total = {0};
+    tally total = {};
     int64_t files = 0;
     for (unsigned i = 0; i < client_count; i++) {
         check(ramie_join(clients[i].fiber, NULL, RAMIE_FOREVER), "run a client");

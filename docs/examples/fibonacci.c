@@ -12,9 +12,8 @@ enum {
     MAX_COUNT = 94
 };
 
-static void *fibonacci(void *unused)
+static void *fibonacci(void *)
 {
-    (void)unused;
     for (uint64_t current = 0, next = 1;;) {
         ramie_coro_yield(&current);
         next += current;

@@ -47,14 +47,14 @@ static void append(text *to, const char *bytes, size_t size)
 /* Not inlined, and it never waits: a thread-local address must not be kept across a switch. */
 __attribute__((noinline)) static void append_date(text *to)
 {
-    static _Thread_local time_t written;
-    static _Thread_local char line[64];
-    static _Thread_local size_t size;
+    static thread_local time_t written;
+    static thread_local char line[64];
+    static thread_local size_t size;
     time_t now = time(NULL);
     if (now != written) {
         written = now;
         size = strftime(line, sizeof line, "Date: %a, %d %b %Y %T GMT\r\n",
-                        gmtime_r(&now, &(struct tm){0}));
+                        gmtime_r(&now, &(struct tm){}));
     }
     append(to, line, size);
 }
@@ -95,7 +95,7 @@ static void reply(exchange *x, enum http_status status)
 
 static enum http_status route(const exchange *x)
 {
-    struct http_parser_url url = {0};
+    struct http_parser_url url = {};
     if (!SPELLS(x->target, "/") &&
         http_parser_parse_url(x->target.bytes, x->target.size, false, &url))
         return HTTP_STATUS_BAD_REQUEST;
@@ -164,9 +164,8 @@ static int on_head(http_parser *parser)
     return x->refusal ? -1 : 0;
 }
 
-static int on_body(http_parser *parser, const char *bytes, size_t size)
+static int on_body(http_parser *parser, const char *, size_t size)
 {
-    (void)bytes;
     exchange *x = parser->data;
     if ((x->body_size += size) > MAX_BODY)
         x->refusal = HTTP_STATUS_PAYLOAD_TOO_LARGE;

@@ -54,15 +54,13 @@ static int io_wait(void *context, ramie_host_wait *wait)
     return 0;
 }
 
-static void withdraw(void *context, ramie_host_wait *wait)
+static void withdraw(void *, ramie_host_wait *wait)
 {
-    (void)context;
     uv_close(wait->data, free_handle);
 }
 
-static void on_alarm(uv_timer_t *alarm)
+static void on_alarm(uv_timer_t *)
 {
-    (void)alarm;
     ramie_scheduler_alarm();
 }
 

@@ -2,7 +2,6 @@
 #ifndef EXAMPLES_MERGE_SORT_H
 #define EXAMPLES_MERGE_SORT_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>

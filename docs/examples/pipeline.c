@@ -68,9 +68,8 @@ static int hire_workers(void *stage)
     return 0;
 }
 
-static int feed(void *unused)
+static int feed(void *)
 {
-    (void)unused;
     for (int64_t number = 0; number < ITEMS; number++)
         check(ramie_space_write(space, RAMIE_TUPLE(inputs[0], number), RAMIE_FOREVER));
     return 0;

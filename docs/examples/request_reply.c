@@ -18,9 +18,8 @@ static ramie_space *space;
 static _Atomic int64_t last_id, total;
 
 /* Answers until the space is closed. */
-static int serve(void *unused)
+static int serve(void *)
 {
-    (void)unused;
     int64_t id, number;
     int error;
     while (!(error = ramie_space_take(space, RAMIE_TUPLE("square", &id, &number), RAMIE_FOREVER))) {

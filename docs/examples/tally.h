@@ -4,7 +4,6 @@
  * non-ASCII characters, neither begin a word nor end one. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -37,7 +36,7 @@ typedef struct byte_classes {
 
 static inline byte_classes classify(const char *block)
 {
-    byte_classes found = {0};
+    byte_classes found = {};
 #ifdef __x86_64__
     typedef signed char lanes __attribute__((vector_size(16)));
 #pragma GCC unroll 4
@@ -64,7 +63,7 @@ TALLY_TARGET static inline tally tally_text(const char *text, size_t size, bool 
 {
     tally counted = {.bytes = (int64_t)size};
     uint64_t between_words = !in_word;
-    char last[64] = {0}; /* zero bytes count for nothing */
+    char last[64] = {}; /* zero bytes count for nothing */
     memcpy(last, text + size / 64 * 64, size % 64);
     for (size_t at = 0; at < size; at += 64) {
         byte_classes block = classify(size - at >= 64 ? text + at : last);

@@ -36,7 +36,7 @@ static void *look_out(void *argument)
 static int await_change(reaping *call)
 {
     pthread_t thread;
-    call->changed = (ramie_event){0};
+    call->changed = (ramie_event){};
     if (ramie_host_isolated() || ramie_thread_start(&thread, "ramie-wait", look_out, call)) {
         (void)ramie_syscall(waitid, call->type, call->id, &call->info, call->options | WNOWAIT,
                             NULL);

@@ -7,7 +7,7 @@
 
 typedef void (*informed_handler)(int, siginfo_t *, void *);
 
-_Thread_local ramie_fiber *ramie_auto_interrupted;
+thread_local ramie_fiber *ramie_auto_interrupted;
 
 /* Relaxed: the system call that installs a wrapper comes after the store. */
 static _Atomic(sighandler_t) plain[NSIG];
@@ -65,7 +65,7 @@ RAMIE_INTERPOSED int sigaction(int sig, const struct sigaction *act, struct siga
 {
     if (sig <= 0 || sig >= NSIG)
         return RAMIE_NEXT(sigaction)(sig, act, oact);
-    struct sigaction action = act ? *act : (struct sigaction){0};
+    struct sigaction action = act ? *act : (struct sigaction){};
     wrapped before = wrap(sig, &action);
     int failed = RAMIE_NEXT(sigaction)(sig, act ? &action : NULL, oact);
     if (!failed && oact)

@@ -57,21 +57,14 @@ RAMIE_INTERPOSED FILE *popen(const char *command, const char *modes)
 
 /* The child of a real vfork() would take itself for the fiber, and park. POSIX lets it be a fork().
  * Off a fiber this has to be a tail call: the child would overwrite a frame left here. */
-#if __has_attribute(musttail)
-#define TAIL_CALLER
-#define TAIL_CALL __attribute__((musttail))
-#else
-#define TAIL_CALLER __attribute__((optimize("O2", "optimize-sibling-calls"), no_stack_protector))
-#define TAIL_CALL
-#endif
-
 static __attribute__((noinline)) pid_t (*forker(void))(void)
 {
     const ramie_thread *thread = ramie_this_thread();
+    /* NOLINTNEXTLINE(bugprone-unsafe-functions): it is the caller's choice */
     return thread->worker || ramie_in_fiber() ? fork : RAMIE_NEXT(vfork);
 }
 
-RAMIE_INTERPOSED TAIL_CALLER pid_t vfork(void)
+RAMIE_INTERPOSED pid_t vfork(void)
 {
-    TAIL_CALL return forker()();
+    [[clang::musttail]] return forker()();
 }

@@ -18,7 +18,7 @@ void ramie_auto_repin(const ramie_auto_pinning *pinning);
     ({                                                                                             \
         ramie_auto_pinning pinning;                                                                \
         ramie_auto_unpin(&pinning);                                                                \
-        __auto_type started = (expression);                                                        \
+        auto started = (expression);                                                               \
         ramie_auto_repin(&pinning);                                                                \
         started;                                                                                   \
     })

@@ -22,11 +22,11 @@ RAMIE_COLD void *ramie_auto_find(ramie_auto_hidden *hidden);
     ({                                                                                             \
         static ramie_auto_hidden hidden __attribute__((section("ramie_hidden"))) = {NULL, #name};  \
         void *function = ramie_load(&hidden.function, relaxed);                                    \
-        (__typeof__(&(name)))(ramie_likely(function) ? function : ramie_auto_find(&hidden));       \
+        (typeof(&(name)))(ramie_likely(function) ? function : ramie_auto_find(&hidden));           \
     })
 
 /* The fiber that a signal handler on this thread has interrupted. */
-RAMIE_HIDDEN extern _Thread_local ramie_fiber *ramie_auto_interrupted
+RAMIE_HIDDEN extern thread_local ramie_fiber *ramie_auto_interrupted
     __attribute__((tls_model("initial-exec")));
 
 /* Only a fiber's own target has a `locked` form: not a plain thread's, a task's, or that of the

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <threads.h>
 
-_Static_assert(thrd_success == 0, "C11's locks succeed as POSIX's do");
+static_assert(thrd_success == 0, "C11's locks succeed as POSIX's do");
 
 /* With EOWNERDEAD the caller has a robust mutex too. */
 #define LOCK(name, parameters, ...)                                                                \

@@ -80,9 +80,8 @@ static void count_parked(const awaited *all, uint32_t change)
             ramie_fetch_add(&entry_of_case(&all->cases[i])->parked, change, seq_cst);
 }
 
-static int never(ramie_case *c)
+static int never(ramie_case *)
 {
-    (void)c;
     return RAMIE_PENDING;
 }
 
@@ -92,15 +91,13 @@ static int refuse_if_closed(ramie_case *c)
     return count_closes(all) == all->closes ? 0 : -EBADF;
 }
 
-static int file_nothing(ramie_case *c)
+static int file_nothing(ramie_case *)
 {
-    (void)c;
     return 0;
 }
 
-static void nothing_filed(ramie_case *c)
+static void nothing_filed(ramie_case *)
 {
-    (void)c;
 }
 
 int ramie_auto_await_any(ramie_case *cases, uint32_t count, ramie_time deadline)
@@ -192,7 +189,7 @@ int ramie_auto_socket_option(int fd, int option)
 
 static ramie_time socket_deadline(const ramie_auto_call *call)
 {
-    struct timeval timeout = {0};
+    struct timeval timeout = {};
     (void)ramie_syscall(getsockopt, call->fd, SOL_SOCKET,
                         call->events == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO, &timeout,
                         &(socklen_t){sizeof timeout});
@@ -214,7 +211,7 @@ bool ramie_auto_may_wait(ramie_auto_call *call)
 static int poll_until(const ramie_auto_call *call, ramie_time deadline)
 {
     struct pollfd asked = {.fd = call->fd, .events = call->events};
-    struct timespec timeout = deadline ? ramie_auto_time_left(deadline) : (struct timespec){0};
+    struct timespec timeout = deadline ? ramie_auto_time_left(deadline) : (struct timespec){};
     while (ramie_syscall(ppoll, &asked, 1, &timeout, NULL, 0) == -EINTR)
         ;
     return call->fd < 0 ? POLLNVAL : asked.revents;

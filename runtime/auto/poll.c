@@ -7,6 +7,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -107,7 +108,7 @@ typedef struct polling {
 static long ask_poll(inquiry *asking)
 {
     polling *call = (polling *)asking;
-    return ramie_syscall(ppoll, call->entries, call->count, &(struct timespec){0}, asking->mask,
+    return ramie_syscall(ppoll, call->entries, call->count, &(struct timespec){}, asking->mask,
                          KERNEL_SIGSET_SIZE);
 }
 
@@ -118,7 +119,7 @@ static void describe_poll(inquiry *asking)
         int events = entry.events | (entry.events & POLLRDNORM ? POLLIN : 0) |
                      (entry.events & POLLWRNORM ? POLLOUT : 0);
         asking->cases[i] =
-            entry.fd < 0 ? (ramie_case){0} : ramie_case_unready_fd(entry.fd, events, 0);
+            entry.fd < 0 ? (ramie_case){} : ramie_case_unready_fd(entry.fd, events, 0);
     }
 }
 
@@ -182,7 +183,7 @@ static long ask_select(inquiry *asking)
         size_t size;
     } signals = {asking->mask, KERNEL_SIGSET_SIZE};
     return ramie_syscall(pselect6, call->limit, call->sets[0], call->sets[1], call->sets[2],
-                         &(struct timespec){0}, &signals);
+                         &(struct timespec){}, &signals);
 }
 
 static int events_wanted(const selecting *call, int fd)
@@ -248,10 +249,10 @@ RAMIE_INTERPOSED int select(int nfds, fd_set *readfds, fd_set *writefds, fd_set 
     enum {
         MILLION = 1000000
     };
-    struct timespec asked = {0};
+    struct timespec asked = {};
     if (timeout && timeout->tv_sec >= 0 && timeout->tv_usec >= 0) {
         asked.tv_nsec = timeout->tv_usec % MILLION * RAMIE_MICROSECOND;
-        if (__builtin_add_overflow(timeout->tv_sec, timeout->tv_usec / MILLION, &asked.tv_sec))
+        if (ckd_add(&asked.tv_sec, timeout->tv_sec, timeout->tv_usec / MILLION))
             asked.tv_sec = INT64_MAX;
     }
     ramie_time deadline = deadline_after(timeout ? &asked : NULL);

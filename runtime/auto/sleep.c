@@ -36,7 +36,7 @@ RAMIE_INTERPOSED unsigned sleep(unsigned seconds)
 {
     if (!ramie_auto_parks())
         return RAMIE_NEXT(sleep)(seconds);
-    struct timespec left = {0};
+    struct timespec left = {};
     (void)ramie_auto_result(sleep_for(seconds * RAMIE_SECOND, &left));
     return (unsigned)left.tv_sec;
 }

@@ -38,9 +38,8 @@ static void begin_command(sigset_t *defaults)
     pthread_mutex_unlock(&commands.lock);
 }
 
-static void end_command(const int *status)
+static void end_command(const int *)
 {
-    (void)status;
     pthread_mutex_lock(&commands.lock);
     if (!--commands.running && commands.ignored) {
         for (size_t i = 0; i < RAMIE_COUNT_OF(keyboard); i++)

@@ -50,7 +50,7 @@ bool ramie_cli_print(ramie_output *text)
 
 bool ramie_cli_print_tuples(ramie_tuple **tuples, size_t count, bool with_attachments)
 {
-    ramie_output text = {0};
+    ramie_output text = {};
     bool printed = true;
     for (size_t i = 0; i < count && printed; i++) {
         int result = with_attachments ? ramie_json_print_whole(&text, tuples[i])
@@ -68,7 +68,7 @@ bool ramie_cli_print_tuples(ramie_tuple **tuples, size_t count, bool with_attach
 ramie_excerpt ramie_excerpt_of(ramie_value value)
 {
     ramie_excerpt excerpt = {"?"};
-    ramie_output json = {0};
+    ramie_output json = {};
     if (ramie_json_print(&json, value) == 0) {
         bool fits = json.size < sizeof excerpt.text;
         size_t size = fits ? json.size : sizeof excerpt.text - sizeof "...";

@@ -17,7 +17,7 @@ static const int64_t printing_lease = 5 * RAMIE_SECOND;
 /* Returns how many it has printed, having said why if that is not all. */
 static size_t print(const ramie_tenure *held, size_t *bytes)
 {
-    ramie_output text = {0};
+    ramie_output text = {};
     size_t done = 0, whole_lines = 0;
     int result = 0;
     while (done < held->count &&

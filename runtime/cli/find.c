@@ -14,7 +14,7 @@ typedef struct search {
 
 static bool print_tuple(const ramie_tuple *tuple)
 {
-    ramie_output text = {0};
+    ramie_output text = {};
     int result = ramie_json_print(&text, ramie_tuple_fields(tuple));
     ramie_output_byte(&text, '\n');
     bool printed =
@@ -60,7 +60,7 @@ static ramie_exit find(const ramie_command *command, ramie_exit (*act)(const sea
     static const struct option options[] = {
         {"timeout", required_argument, NULL, 't'},
         {"all", no_argument, NULL, 'a'},
-        {0},
+        {},
     };
     search wanted = {.timeout = RAMIE_FOREVER};
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
@@ -73,7 +73,7 @@ static ramie_exit find(const ramie_command *command, ramie_exit (*act)(const sea
     }
     if (argc - optind != 2)
         return ramie_misused(command);
-    ramie_arena arena = {0};
+    ramie_arena arena = {};
     if (ramie_cli_pattern(argv[optind + 1], &arena, &wanted.pattern))
         wanted.space = ramie_cli_connect(argv[optind]);
     ramie_exit status = wanted.space ? act(&wanted) : RAMIE_EXIT_ERROR;
@@ -94,7 +94,7 @@ static ramie_exit run_read(int argc, char **argv)
 
 static ramie_exit run_dump(int argc, char **argv)
 {
-    if (getopt_long(argc, argv, "", (struct option[]){{0}}, NULL) != -1 || argc - optind != 1)
+    if (getopt_long(argc, argv, "", (struct option[]){{}}, NULL) != -1 || argc - optind != 1)
         return ramie_misused(&ramie_dump_command);
     ramie_space *space = ramie_cli_connect(argv[optind]);
     if (!space)

@@ -94,7 +94,7 @@ static verdict supervise(attempt *job, ramie_process *process)
         if (collected < 0)
             return give_up_working(job, "read the command's output", collected);
         if (collected > 0)
-            cases[OUTPUT] = (ramie_case){0};
+            cases[OUTPUT] = (ramie_case){};
         if (chosen == ENDED)
             return judge_exit(job, cases[ENDED].result);
         if (chosen == KILLING)
@@ -116,7 +116,7 @@ static verdict run_command(attempt *job)
                                                                           : RAMIE_REDIRECT_INHERIT,
                                            .own_group = true,
                                            .die_with_parent = true};
-    ramie_arena arena = {0};
+    ramie_arena arena = {};
     const char **arguments;
     ramie_process *process = NULL;
     int filled = ramie_template_fill(workshop->words, ramie_tuple_fields(job->order->tuple), &arena,

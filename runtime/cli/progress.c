@@ -122,7 +122,7 @@ static void add_lines(ramie_progress *progress, ramie_output *text, const char *
 
 static void draw(ramie_progress *progress, const char *bytes, ssize_t size, bool is_last)
 {
-    ramie_output text = {0};
+    ramie_output text = {};
     ramie_output_text(&text, "\r\033[K");
     add_lines(progress, &text, bytes, size);
     if (is_last && progress->line.size)

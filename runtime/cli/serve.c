@@ -75,7 +75,7 @@ static bool take_options(settings *chosen, int argc, char **argv)
         {"max-buffered", required_argument, NULL, 'b'},
         {"max-waits", required_argument, NULL, 'w'},
         {"grace", required_argument, NULL, 'g'},
-        {0},
+        {},
     };
     for (int option, index = 0; (option = getopt_long(argc, argv, "", options, &index)) != -1;) {
         char name[32];

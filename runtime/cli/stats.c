@@ -132,7 +132,7 @@ static bool show(sample *taken, bool as_json, bool watching)
     struct winsize window;
     bool redraws = watching && !as_json && ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0;
     size_t room = redraws && window.ws_row > 3 ? window.ws_row - 3U : SIZE_MAX;
-    ramie_output text = {0};
+    ramie_output text = {};
     if (redraws)
         ramie_output_text(&text, "\033[H\033[J");
     if (!as_json)
@@ -183,7 +183,7 @@ static ramie_exit run_stats(int argc, char **argv)
         {"watch", no_argument, NULL, 'w'},
         {"json", no_argument, NULL, 'j'},
         {"interval", required_argument, NULL, 'i'},
-        {0},
+        {},
     };
     bool watching = false, as_json = false;
     int64_t interval = 0;

@@ -127,7 +127,7 @@ int ramie_template_fill(char *const *words, ramie_fields tuple, ramie_arena *are
     if (!filled)
         return -ENOMEM;
     filled[count] = NULL;
-    ramie_output argument = {0};
+    ramie_output argument = {};
     int result = 0;
     for (size_t i = 0; i < count && result == 0; i++) {
         argument.size = 0;

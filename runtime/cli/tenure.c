@@ -87,7 +87,7 @@ int ramie_tenure_acknowledge(ramie_tenure *tenure, size_t count, const ramie_fie
     size_t acknowledged = 0;
     bool in_doubt = false;
     for (;;) {
-        int results[RAMIE_TENURE_MOST];
+        int results[RAMIE_TENURE_MOST] = {};
         if (result)
             *results = ramie_space_acknowledge_with(tenure->space, tenure->leases->id, *result);
         else

@@ -6,6 +6,7 @@
 #include "remote/json_syntax.h"
 
 #include <ctype.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 
 /* About eleven days. It keeps sums of times within 64 bits. */
@@ -76,7 +77,7 @@ static bool add_moment(reader *in, ramie_value event, struct ramie_track *track,
         moment.yields = ramie_value_matches(member(event, "flow_out"), ramie_boolean(true));
         moment.name = keep_name(in, name);
         track->runs++;
-        if (__builtin_add_overflow(track->busy, moment.duration, &track->busy))
+        if (ckd_add(&track->busy, track->busy, moment.duration))
             return false;
     }
     ramie_timeline *timeline = in->timeline;

@@ -54,13 +54,13 @@ static void rank(summary *found, runner job)
 
 static void summarize(const ramie_moment *moments, size_t count, summary *found)
 {
-    runner job = {0};
+    runner job = {};
     ramie_time queued = -1; /* negative unless the job is known to be queued */
     for (size_t i = 0; i < count; i++) {
         const ramie_moment *now = &moments[i];
         if (now->kind == RAMIE_MOMENT_SPAWN || (i > 0 && now->job != moments[i - 1].job)) {
             rank(found, job);
-            job = (runner){0};
+            job = (runner){};
             queued = -1;
         }
         if (now->kind != RAMIE_MOMENT_RUN) {
@@ -131,7 +131,7 @@ static void show_leaders(const runner *leaders)
 
 static ramie_exit report(const ramie_timeline *timeline)
 {
-    summary found = {0};
+    summary found = {};
     summarize((const ramie_moment *)(const void *)timeline->moments.data,
               timeline->moments.size / sizeof(ramie_moment), &found);
     bool complete = !found.delays.failed;
@@ -146,7 +146,7 @@ static ramie_exit report(const ramie_timeline *timeline)
 
 static ramie_exit run_trace(int argc, char **argv)
 {
-    if (getopt_long(argc, argv, "", (struct option[]){{0}}, NULL) != -1 || argc - optind != 1)
+    if (getopt_long(argc, argv, "", (struct option[]){{}}, NULL) != -1 || argc - optind != 1)
         return ramie_misused(&ramie_trace_command);
     static ramie_timeline timeline; /* too large for a stack */
     ramie_exit status =

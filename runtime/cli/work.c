@@ -64,7 +64,7 @@ static int lease_unless_empty(ramie_job_order *order)
 {
     ramie_wait_group *unfinished = &order->workshop->unfinished;
     if (ramie_wait_group_wait(unfinished, RAMIE_NOWAIT) == 0)
-        return lease(order, RAMIE_NOWAIT, (ramie_case){0});
+        return lease(order, RAMIE_NOWAIT, (ramie_case){});
     return lease(order, RAMIE_FOREVER, ramie_case_wait_group(unfinished));
 }
 
@@ -77,7 +77,7 @@ static int start_job(settings *chosen)
         return -ENOMEM;
     order->workshop = workshop;
     int result = chosen->exit_when_empty ? lease_unless_empty(order)
-                                         : lease(order, RAMIE_FOREVER, (ramie_case){0});
+                                         : lease(order, RAMIE_FOREVER, (ramie_case){});
     if (result < 0) {
         ramie_free(order, sizeof *order);
         return result;
@@ -182,7 +182,7 @@ static bool take_arguments(settings *chosen, int argc, char **argv)
         {"retries", required_argument, NULL, 'n'},    {"retry-delay", required_argument, NULL, 'd'},
         {"time-limit", required_argument, NULL, 't'}, {"results", required_argument, NULL, 'r'},
         {"failures", required_argument, NULL, 'f'},   {"exit-when-empty", no_argument, NULL, 'e'},
-        {"no-progress", no_argument, NULL, 'p'},      {0},
+        {"no-progress", no_argument, NULL, 'p'},      {},
     };
     int own = 1;
     while (own < argc && strcmp(argv[own], "--") != 0)
@@ -251,7 +251,7 @@ static ramie_exit run_work(int argc, char **argv)
                                     .time_limit = RAMIE_FOREVER,
                                     .retries = 2}};
     ramie_workshop *workshop = &chosen.workshop;
-    ramie_arena arena = {0};
+    ramie_arena arena = {};
     if (take_arguments(&chosen, argc, argv) &&
         ramie_cli_pattern(argv[optind + 1], &arena, &workshop->pattern) && is_workable(&chosen))
         workshop->space = ramie_cli_connect(argv[optind]);

@@ -149,7 +149,7 @@ static ramie_exit write_tuples(int argc, char **argv)
     static const struct option options[] = {
         {"timeout", required_argument, NULL, 't'},
         {"lifetime", required_argument, NULL, 'l'},
-        {0},
+        {},
     };
     static batch pending; /* too large for a stack */
     pending.timeout = RAMIE_FOREVER;

@@ -58,7 +58,7 @@ bool ramie_sighting_holds(const ramie_sighting *sighting)
     if (!ramie_peek(&copy, sighting->address) || !is_waiting(&copy) ||
         copy.waiter.word != sighting->ticket)
         return false;
-    ramie_sighting again = {0};
+    ramie_sighting again = {};
     ramie_describe_wait(&again, copy.wait);
     free(again.awaited);
     uintptr_t word;
@@ -202,7 +202,7 @@ static void see_thread(const survey *with, const ramie_fiber *record, pid_t id)
 
 static int see_threads(const survey *with)
 {
-    threads found = {0};
+    threads found = {};
     ramie_threads_visit(note_thread, &found);
     found = (threads){.room = found.count + 1, .all = calloc(found.count + 1, sizeof *found.all)};
     if (!found.all)
@@ -268,9 +268,9 @@ static void sort_and_thin(ramie_census *census)
 
 int ramie_census_take(ramie_census *census, ramie_unwinder *unwinder)
 {
-    *census = (ramie_census){0};
+    *census = (ramie_census){};
     survey with = {.census = census, .unwinder = unwinder};
-    if (!ramie_peek(&(survey){0}, &with))
+    if (!ramie_peek(&(survey){}, &with))
         return -errno;
     if (!(with.snapshot = malloc(sizeof *with.snapshot)))
         return -ENOMEM;

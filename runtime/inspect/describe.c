@@ -20,7 +20,7 @@ enum {
     MOST_DEPTH = 2
 };
 
-_Thread_local bool ramie_peeks_directly;
+thread_local bool ramie_peeks_directly;
 
 char *ramie_describe_fiber(const ramie_fiber *fiber)
 {
@@ -28,7 +28,7 @@ char *ramie_describe_fiber(const ramie_fiber *fiber)
     ramie_fiber_extra extra;
     bool seen = ramie_peek(&copy, fiber);
     if (!seen || !copy.extra || !ramie_peek(&extra, copy.extra))
-        extra = (ramie_fiber_extra){0};
+        extra = (ramie_fiber_extra){};
     const char *gap = *extra.name ? " " : "";
     ramie_quoted quoted = ramie_quote(extra.name, strnlen(extra.name, RAMIE_MAX_NAME));
     const char *name = *extra.name ? quoted.text : "";

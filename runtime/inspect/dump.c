@@ -197,17 +197,15 @@ int ramie_dump(int fd)
 
 static sem_t signalled;
 
-static void on_signal(int number)
+static void on_signal(int)
 {
-    (void)number;
     int saved_errno = errno;
     sem_post(&signalled);
     errno = saved_errno;
 }
 
-static _Noreturn void *dump_on_each_signal(void *unused)
+[[noreturn]] static void *dump_on_each_signal(void *)
 {
-    (void)unused;
     for (;;) {
         int error = sem_wait(&signalled) ? 0 : dump_to(STDERR_FILENO);
         if (error)

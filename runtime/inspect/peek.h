@@ -9,7 +9,7 @@
 
 /* Set while all that the thread reads stands still, as in a simulation. That needs no system call,
  * which emulators and some sandboxes lack. */
-RAMIE_HIDDEN extern _Thread_local bool ramie_peeks_directly;
+RAMIE_HIDDEN extern thread_local bool ramie_peeks_directly;
 
 static inline bool ramie_peek_bytes(void *copy, const void *original, size_t size)
 {
@@ -29,7 +29,6 @@ static inline bool ramie_peek_string(char *copy, const char *original, size_t si
 
 /* These add as integers, since `original` may be garbage. */
 #define ramie_peek_member(copy, original, member)                                                  \
-    ramie_peek(copy,                                                                               \
-               (const void *)((uintptr_t)(original) + offsetof(__typeof__(*(original)), member)))
+    ramie_peek(copy, (const void *)((uintptr_t)(original) + offsetof(typeof(*(original)), member)))
 #define ramie_peek_item(copy, original, index)                                                     \
     ramie_peek(copy, (const void *)((uintptr_t)(original) + (index) * sizeof *(copy)))

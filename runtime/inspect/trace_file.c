@@ -156,7 +156,7 @@ void ramie_observer_after_fork(void)
         return;
     (void)ramie_syscall(close, file.fd);
     file.fd = -1;
-    file.lock = (ramie_spinlock){0};
+    file.lock = (ramie_spinlock){};
     memset(buffers, 0, sizeof buffers);
 }
 

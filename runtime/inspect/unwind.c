@@ -17,7 +17,7 @@
 /* clang-format on */
 
 static struct {
-#define DECLARE(function) __typeof__(function) *(function);
+#define DECLARE(function) typeof(function) *(function);
     EACH_FUNCTION(DECLARE)
 } libdw;
 
@@ -57,17 +57,15 @@ static int find_no_debuginfo(Dwfl_Module *module, void **user, const char *name,
 }
 
 /* The snapshot is the one thread that libdw knows. */
-static pid_t next_thread(Dwfl *session, void *unwinder, void **thread)
+static pid_t next_thread(Dwfl *, void *unwinder, void **thread)
 {
-    (void)session;
     pid_t id = *thread ? 0 : 1;
     *thread = unwinder;
     return id;
 }
 
-static bool read_word(Dwfl *session, Dwarf_Addr address, Dwarf_Word *word, void *unwinder)
+static bool read_word(Dwfl *, Dwarf_Addr address, Dwarf_Word *word, void *unwinder)
 {
-    (void)session;
     const ramie_snapshot *snapshot = ((ramie_unwinder *)unwinder)->snapshot;
     uint64_t offset = address - snapshot->start;
     if (offset >= snapshot->size || snapshot->size - offset < sizeof *word)

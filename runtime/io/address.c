@@ -100,9 +100,8 @@ static void *look_up(void *name)
     return NULL;
 }
 
-static void discard_lookup(void *name, void *result)
+static void discard_lookup(void *name, void *)
 {
-    (void)result;
     ramie_free(name, sizeof(lookup));
 }
 

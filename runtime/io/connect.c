@@ -50,7 +50,7 @@ static int run_race(race *state, const ramie_address *addresses, size_t count, r
     while (state->running || state->started < count) {
         if (state->started < count) {
             uint32_t next = state->started++;
-            ramie_io socket = {0};
+            ramie_io socket = {};
             int error = begin_connecting(&socket, &addresses[next], SOCK_STREAM, deadline);
             if (error && error != -EINPROGRESS) {
                 state->errors[next] = error;
@@ -77,7 +77,7 @@ static int run_race(race *state, const ramie_address *addresses, size_t count, r
         if (!state->errors[done])
             return done;
         ramie_close(state->sockets[done]);
-        state->writable[done] = (ramie_case){0};
+        state->writable[done] = (ramie_case){};
         state->running--;
     }
     /* That this machine lacks a family says less than what another address answered. */
@@ -94,7 +94,7 @@ int ramie_connect_any(ramie_io *connection, const ramie_address *addresses, size
         return -EINVAL;
     if (ramie_wait_enter(ramie_self(), deadline))
         return -ECANCELED;
-    race state = {0};
+    race state = {};
     int winner = run_race(&state, addresses, count, deadline);
     for (int i = 0; i < (int)state.started; i++)
         if (i != winner)

@@ -26,11 +26,10 @@ static long mask_signals(uint64_t mask, uint64_t *before)
 static void drop_handlers(void)
 {
     for (int number = 1; number < NSIG; number++) {
-        kernel_action action = {0};
+        kernel_action action = {};
         (void)ramie_syscall(rt_sigaction, number, NULL, &action, sizeof action.mask);
         if (action.handler > (uintptr_t)SIG_IGN || number == SIGPIPE)
-            (void)ramie_syscall(rt_sigaction, number, &(kernel_action){0}, NULL,
-                                sizeof action.mask);
+            (void)ramie_syscall(rt_sigaction, number, &(kernel_action){}, NULL, sizeof action.mask);
     }
 }
 

@@ -84,8 +84,8 @@ static bool is_local(const struct statfs *system)
 static void look_behind(ramie_watch *watch)
 {
     ramie_handle *handle = ramie_handle_of(watch);
-    struct stat status = {0};
-    struct statfs system = {0};
+    struct stat status = {};
+    struct statfs system = {};
     if (ramie_load(&handle->writes, relaxed) != RAMIE_WRITES_UNTRIED)
         return;
     bool regular = !ramie_syscall(fstat, watch->fd, &status) && S_ISREG(status.st_mode) &&
@@ -158,9 +158,8 @@ static void *sync_slowly(void *watch)
     return (void *)ramie_syscall(fsync, ((ramie_watch *)watch)->fd);
 }
 
-static long try_sync(const ramie_try *try, void *unused)
+static long try_sync(const ramie_try *try, void *)
 {
-    (void)unused;
     if (ramie_handle_kind_of(try->watch) < RAMIE_HANDLE_FILE)
         return -EINVAL;
     return offload(sync_slowly, try->watch, try->deadline);

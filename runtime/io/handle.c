@@ -11,7 +11,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
-_Static_assert(sizeof(ramie_handle) <= sizeof((ramie_watch){0}.handle), "a handle fits its watch");
+static_assert(sizeof(ramie_handle) <= sizeof((ramie_watch){}.handle), "a handle fits its watch");
 
 #define LINGER_NS RAMIE_MILLISECOND
 
@@ -97,7 +97,7 @@ static int socket_property(int fd, int name)
 
 int ramie_handle_classify(int fd)
 {
-    struct stat status = {0};
+    struct stat status = {};
     long error = ramie_syscall(fstat, fd, &status);
     if (error)
         return (int)error;

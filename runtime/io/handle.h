@@ -18,7 +18,7 @@
 
 #include <poll.h>
 
-typedef enum __attribute__((packed)) ramie_handle_kind {
+typedef enum ramie_handle_kind : uint8_t {
     RAMIE_HANDLE_TCP,
     RAMIE_HANDLE_STREAM,  /* any other stream socket */
     RAMIE_HANDLE_MESSAGE, /* a socket that keeps boundaries */
@@ -28,7 +28,7 @@ typedef enum __attribute__((packed)) ramie_handle_kind {
     RAMIE_HANDLE_MEMORY,  /* a file with no device behind it */
 } ramie_handle_kind;
 
-typedef enum __attribute__((packed)) ramie_file_writes {
+typedef enum ramie_file_writes : uint8_t {
     RAMIE_WRITES_UNTRIED,
     RAMIE_WRITES_BUFFERED, /* they end in the page cache of a local file system */
     RAMIE_WRITES_MAY_WAIT,

@@ -10,7 +10,7 @@
 static bool remove_stale_file(const ramie_address *address)
 {
     const char *path = address->as.local.sun_path;
-    struct stat status = {0};
+    struct stat status = {};
     ramie_io probe;
     if (address->as.any.sa_family != AF_UNIX ||
         ramie_syscall(newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) ||
@@ -50,7 +50,7 @@ static int bind_first(ramie_io *bound, const char *text, int type,
         ramie_io socket;
         if (!(error = ramie_socket_open(&socket, &addresses[i], type))) {
             error = bind_socket(socket, &addresses[i], type,
-                                options ? *options : (ramie_bind_options){0});
+                                options ? *options : (ramie_bind_options){});
             if (error)
                 ramie_close(socket);
             else

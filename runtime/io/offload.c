@@ -55,7 +55,7 @@ static struct {
     pthread_t retired;
 } pool = {.queue = TAILQ_HEAD_INITIALIZER(pool.queue), .limit = RAMIE_DEFAULT_OFFLOAD_THREADS};
 
-static _Thread_local bool on_pool;
+static thread_local bool on_pool;
 
 /* Under the lock, which it gives up. */
 static void finish_and_unlock(request *call)
@@ -77,7 +77,7 @@ static void finish_and_unlock(request *call)
 /* Under the lock, which it gives up for a while. False if nobody came in time. */
 static bool sleep_until_needed(void)
 {
-    sleeper self = {0};
+    sleeper self = {};
     LIST_INSERT_HEAD(&pool.sleepers, &self, link);
     ramie_spin_unlock(&pool.lock);
     ramie_time deadline = ramie_clock() + IDLE_TIME;
@@ -181,7 +181,7 @@ static void end_threads(void)
 
 static void forget_threads(void)
 {
-    pool = (__typeof__(pool)){.limit = pool.limit, .hooked = true};
+    pool = (typeof(pool)){.limit = pool.limit, .hooked = true};
     TAILQ_INIT(&pool.queue);
 }
 

@@ -28,7 +28,7 @@ void ramie_sigpipe_restore(ramie_sigpipe_guard guard, long result, size_t size)
 {
     /* A write that the reader leaves half way raises the signal and returns its count. */
     if (!guard.was_pending && (result == -EPIPE || (result >= 0 && (size_t)result < size)))
-        (void)ramie_syscall(rt_sigtimedwait, &sigpipe_mask, NULL, &(struct timespec){0},
+        (void)ramie_syscall(rt_sigtimedwait, &sigpipe_mask, NULL, &(struct timespec){},
                             sizeof sigpipe_mask);
     if (!guard.was_blocked)
         (void)ramie_syscall(rt_sigprocmask, SIG_UNBLOCK, &sigpipe_mask, NULL, sizeof sigpipe_mask);

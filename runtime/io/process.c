@@ -210,7 +210,7 @@ int ramie_process_start(ramie_process **started, const char *const *arguments,
 
 ramie_io ramie_process_pipe(const ramie_process *process, int child_fd)
 {
-    return child_fd >= 0 && child_fd < STREAMS ? process->pipes[child_fd] : (ramie_io){0};
+    return child_fd >= 0 && child_fd < STREAMS ? process->pipes[child_fd] : (ramie_io){};
 }
 
 pid_t ramie_process_id(const ramie_process *process)
@@ -221,7 +221,7 @@ pid_t ramie_process_id(const ramie_process *process)
 /* Returns the outcome, RAMIE_PENDING, or -ECHILD once it has been reaped. */
 static int examine(const ramie_process *process, bool reap)
 {
-    siginfo_t info = {0};
+    siginfo_t info = {};
     if (ramie_syscall(waitid, P_PIDFD, ramie_io_fd(process->pidfd), &info,
                       WEXITED | WNOHANG | (reap ? 0 : WNOWAIT), NULL))
         return -ECHILD;

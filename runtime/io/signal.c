@@ -85,7 +85,7 @@ static void close_set(ramie_signals *set)
 /* Else the child's signals would reach the parent's pipes. */
 static void close_all_in_child(void)
 {
-    lock = (ramie_spinlock){0};
+    lock = (ramie_spinlock){};
     ramie_store(&handlers_running, 0, relaxed);
     for (size_t i = 0; i < RAMIE_MAX_SIGNAL_SETS; i++)
         close_set(&sets[i]);

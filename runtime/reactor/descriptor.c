@@ -28,7 +28,7 @@ static int attempt(ramie_case *c)
     struct pollfd asked = {.fd = fd_of(c), .events = (short)c->detail};
     long count;
     do
-        count = ramie_syscall(ppoll, &asked, 1, &(struct timespec){0}, NULL, 0);
+        count = ramie_syscall(ppoll, &asked, 1, &(struct timespec){}, NULL, 0);
     while (count == -EINTR);
     if (count <= 0)
         return count ? (int)count : RAMIE_PENDING;
@@ -54,9 +54,8 @@ ramie_case ramie_case_fd(int fd, int poll_events)
     return (ramie_case){.kind = &kind, .object = (void *)(intptr_t)fd, .detail = poll_events};
 }
 
-static int leave_to_epoll(ramie_case *c)
+static int leave_to_epoll(ramie_case *)
 {
-    (void)c;
     return RAMIE_PENDING;
 }
 

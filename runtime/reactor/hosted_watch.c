@@ -110,7 +110,7 @@ static int ask(ramie_host *host, slot *watched, int events, pid_t child)
 static void deliver(ramie_host *host, slot *watched, int events)
 {
     ramie_host_watches *watches = host->watches;
-    ramie_case_queue claimed = {0};
+    ramie_case_queue claimed = {};
     ramie_spin_lock(&watches->lock);
     if (events && !watched->stale)
         ramie_watch_claim(&watched->waiting, events < 0 ? POLLERR : (uint32_t)events,
@@ -209,7 +209,7 @@ void ramie_hosted_watches_fail(ramie_watch *watch)
      * taken since. */
     if (ramie_likely(!ramie_load(&everyone.count, relaxed)))
         return;
-    ramie_case_queue claimed = {0};
+    ramie_case_queue claimed = {};
     ramie_spin_lock(&everyone.lock);
     for (ramie_host_watches *each = LIST_FIRST(&everyone.list); each; each = LIST_NEXT(each, link))
         fail(each, watch->fd, &claimed);

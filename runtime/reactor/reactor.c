@@ -103,7 +103,7 @@ void ramie_poller_close(void)
 void ramie_poller_after_fork(void)
 {
     ramie_store(&reactor.visitors, 0, relaxed);
-    reactor.alarm_lock = (ramie_spinlock){0};
+    reactor.alarm_lock = (ramie_spinlock){};
     close_descriptors();
     ramie_watches_reset(true);
     ramie_watchdog_after_fork();
@@ -174,7 +174,7 @@ void ramie_poller_block(void (*awake)(void *), void *arg)
     /* Before the next blocker can come, whose interrupt this would take. */
     for (long i = 0; i < count; i++)
         if (events[i].data.u64 == INTERRUPT_KEY)
-            (void)ramie_syscall(read, ramie_load(&reactor.interrupt, relaxed), &(uint64_t){0},
+            (void)ramie_syscall(read, ramie_load(&reactor.interrupt, relaxed), &(uint64_t){},
                                 sizeof(uint64_t));
     awake(arg);
     deliver(events, count);

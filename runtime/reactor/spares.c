@@ -92,7 +92,8 @@ static int ration_with_allowance(ramie_spares *spares, const census *found, rami
     } else if (!spares->held_up_since) {
         spares->held_up_since = now;
     } else {
-        int doublings = spares->allowance < MOST_DOUBLINGS ? spares->allowance : MOST_DOUBLINGS;
+        unsigned allowance = spares->allowance;
+        unsigned doublings = allowance < MOST_DOUBLINGS ? allowance : MOST_DOUBLINGS;
         if (now - spares->held_up_since >= FIRST_PATIENCE << doublings)
             spares->allowance = for_one;
     }

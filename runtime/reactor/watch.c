@@ -11,9 +11,9 @@
 #include <string.h>
 #include <sys/epoll.h>
 
-_Static_assert(EPOLLIN == POLLIN && EPOLLOUT == POLLOUT && EPOLLPRI == POLLPRI &&
-                   EPOLLERR == POLLERR && EPOLLHUP == POLLHUP && EPOLLRDHUP == POLLRDHUP,
-               "epoll's events are poll's");
+static_assert(EPOLLIN == POLLIN && EPOLLOUT == POLLOUT && EPOLLPRI == POLLPRI &&
+                  EPOLLERR == POLLERR && EPOLLHUP == POLLHUP && EPOLLRDHUP == POLLRDHUP,
+              "epoll's events are poll's");
 
 enum {
     CHUNK = 1024,
@@ -154,7 +154,7 @@ void ramie_watch_count_edges(ramie_watch *watch, uint32_t events)
 void ramie_watch_deliver(uint64_t key, uint32_t events)
 {
     ramie_watch *watch = ramie_watch_find((int)(uint32_t)key);
-    ramie_case_queue claimed = {0};
+    ramie_case_queue claimed = {};
     ramie_spin_lock(&watch->lock);
     if (watch->registration == key >> 32) {
         ramie_watch_count_edges(watch, events);
@@ -169,7 +169,7 @@ void ramie_watch_deliver(uint64_t key, uint32_t events)
 
 static void change_hands(ramie_watch *watch, bool owned)
 {
-    ramie_case_queue claimed = {0};
+    ramie_case_queue claimed = {};
     ramie_spin_lock(&watch->lock);
     ramie_watch_claim(&watch->waiting, ALWAYS, -EBADF, &claimed);
     leave_set(watch);
@@ -231,7 +231,7 @@ int ramie_watch_arm_events(ramie_watch *watch, ramie_case *c)
     int refusal = begin_arming(watch);
     if (refusal)
         return refusal;
-    ramie_case_queue claimed = {0};
+    ramie_case_queue claimed = {};
     rearm_raw(watch, interest_of(c), &claimed);
     if (watch->mode == RAMIE_WATCH_OWNED) {
         /* This reports an edge again, if one has passed since the caller polled. */
@@ -289,7 +289,7 @@ RAMIE_INLINE int arm_owned(ramie_watch *watch, ramie_case *c, ramie_direction di
     refusal = refusal_at(watch, direction, seen);
     if (!refusal && watch->mode != RAMIE_WATCH_OWNED)
         refusal = register_owned(watch);
-    return end_arming(watch, c, refusal, &(ramie_case_queue){0});
+    return end_arming(watch, c, refusal, &(ramie_case_queue){});
 }
 
 int ramie_watch_arm_drained(ramie_watch *watch, ramie_case *c, uint32_t seen)
@@ -326,8 +326,8 @@ ramie_case ramie_watch_case(ramie_watch *watch, ramie_direction direction, uint3
 static void reset(ramie_watch *watch, bool forked)
 {
     if (forked) {
-        watch->lock = (ramie_spinlock){0};
-        watch->waiting = (ramie_case_queue){0};
+        watch->lock = (ramie_spinlock){};
+        watch->waiting = (ramie_case_queue){};
     }
     ramie_spin_lock(&watch->lock);
     watch->mode = RAMIE_WATCH_ABSENT;

@@ -25,7 +25,7 @@ typedef struct ramie_watch {
     /* An owned descriptor has reported a hang-up, an error or urgent data, so a short read no
      * longer means that it is drained. Set before the edge is counted. */
     _Atomic bool unusual;
-    enum __attribute__((packed)) {
+    enum : uint8_t {
         RAMIE_WATCH_ABSENT,
         RAMIE_WATCH_RAW,
         RAMIE_WATCH_SPENT, /* raw, and has fired; the number may name another file by now */

@@ -136,15 +136,14 @@ static void do_chores(ramie_time now)
         ramie_idle_wake_one();
 }
 
-static void *watch(void *unused)
+static void *watch(void *)
 {
-    (void)unused;
     ramie_runtime_enlist();
     ramie_topology_unpin();
     ramie_thread_ask_short_slice();
     ramie_stack_set_tended(true);
-    ramie_spares spares = {0};
-    ramie_crowding crowding = {0};
+    ramie_spares spares = {};
+    ramie_crowding crowding = {};
     ramie_time chores_at = 0;
     uint64_t last_progress = 0;
     unsigned quiet = 0;

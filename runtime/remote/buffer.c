@@ -46,7 +46,7 @@ void ramie_output_integer(ramie_output *output, int64_t integer)
 void ramie_output_free(ramie_output *output)
 {
     ramie_free(output->data, output->capacity);
-    *output = (ramie_output){0};
+    *output = (ramie_output){};
 }
 
 struct ramie_arena_chunk {
@@ -95,12 +95,12 @@ void ramie_arena_reset(ramie_arena *arena)
     if (arena->chunks)
         draw_from(arena, arena->chunks);
     else
-        *arena = (ramie_arena){0};
+        *arena = (ramie_arena){};
 }
 
 void ramie_arena_free(ramie_arena *arena)
 {
     while (arena->chunks)
         free_newest(arena);
-    *arena = (ramie_arena){0};
+    *arena = (ramie_arena){};
 }

@@ -20,6 +20,7 @@ char *ramie_output_grow(ramie_output *output, size_t room);
 /* Returns the end, with `room` bytes after it, or NULL. The caller adds what it used to `size`. */
 static inline char *ramie_output_room(ramie_output *output, size_t room)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullPointerArithm): with no data, there is no capacity */
     return ramie_likely(output->capacity - output->size > room) ? output->data + output->size
                                                                 : ramie_output_grow(output, room);
 }

@@ -93,7 +93,7 @@ static void *run_deferred(void *argument)
     deferred_call *deferred = argument;
     ramie_session *session = deferred->session;
     ramie_request_reader request = {.limit = deferred->size};
-    ramie_arena arena = {0};
+    ramie_arena arena = {};
     ramie_problem problem;
     ramie_call call;
     begin(&call, session, deferred->tag, &arena, &problem);
@@ -226,9 +226,8 @@ bool ramie_session_abort(ramie_session *session, int64_t tag)
     return node;
 }
 
-static void abort_node(const void *node, VISIT visit, int depth)
+static void abort_node(const void *node, VISIT visit, int)
 {
-    (void)depth;
     if (visit == postorder || visit == leaf)
         ramie_cancel((*(deferred_call *const *)node)->fiber);
 }

@@ -28,7 +28,7 @@ static int send_write(ramie_errand *errand, ramie_time deadline)
 static int write_one(ramie_space *space, ramie_fields tuple, const ramie_write_options *options,
                      ramie_time deadline)
 {
-    const ramie_write_options given = options ? *options : (ramie_write_options){0};
+    const ramie_write_options given = options ? *options : (ramie_write_options){};
     ramie_errand errand = ramie_errand_begin(space, "WRITE", RAMIE_RETRY_NEVER);
     ramie_errand_fields(&errand, tuple, given.attachment, given.attachment_size);
     if (given.lifetime) {

@@ -131,7 +131,7 @@ static int keep(ramie_space *space, const loan *lent, bool is_held, const ramie_
 {
     bool is_take = request->intent == RAMIE_TO_TAKE;
     bool is_for_good = is_take || request->duration == RAMIE_FOREVER;
-    ramie_errand errand = {0};
+    ramie_errand errand = {};
     int error = 0, kept = 0;
     if (is_held) {
         errand = begin_confirmation(space, is_take ? 0 : request->duration);

@@ -92,9 +92,8 @@ int ramie_client_watch(ramie_space *space, ramie_fields pattern, unsigned change
     return result;
 }
 
-void ramie_client_unwatch(ramie_space *space, void *watch)
+void ramie_client_unwatch(ramie_space *, void *watch)
 {
-    (void)space;
     ramie_cancel_and_join(((remote_watch *)watch)->fiber, NULL);
     discard(watch);
 }

@@ -15,7 +15,7 @@ static int keep_token(ramie_token *token, const char *text, size_t size, const c
     if (size == 0 || size > RAMIE_MAX_TOKEN || memchr(text, 0, size) || memchr(text, '\n', size))
         return ramie_fail(problem, -EINVAL, "%.150s must hold one line of 1 to %d bytes", source,
                           RAMIE_MAX_TOKEN);
-    *token = (ramie_token){0};
+    *token = (ramie_token){};
     memcpy(token->text, text, size);
     return 0;
 }
@@ -36,7 +36,7 @@ int ramie_token_read(ramie_token *token, const char *path, ramie_problem *proble
 
 int ramie_token_find(ramie_token *token, const char *given, ramie_problem *problem)
 {
-    *token = (ramie_token){0};
+    *token = (ramie_token){};
     if (given)
         return keep_token(token, given, strlen(given), "the token", problem);
     const char *text = secure_getenv("RAMIE_TOKEN"), *path = secure_getenv("RAMIE_TOKEN_FILE");
@@ -49,7 +49,7 @@ bool ramie_token_matches(const ramie_token *token, const char *offered, size_t s
 {
     if (size == 0 || size > RAMIE_MAX_TOKEN || memchr(offered, 0, size))
         return false;
-    ramie_token padded = {0};
+    ramie_token padded = {};
     memcpy(padded.text, offered, size);
     volatile unsigned char difference = 0;
     for (size_t i = 0; i < sizeof padded.text; i++)

@@ -12,7 +12,7 @@ static const int64_t shortest_pause = 10 * RAMIE_MILLISECOND, longest_pause = RA
 
 static int read_untagged(ramie_link *link, int64_t *integer)
 {
-    ramie_reply reply = {0};
+    ramie_reply reply = {};
     int64_t tag;
     int result = ramie_reply_read(&link->reader, &tag, &reply);
     if (result == 0)
@@ -26,7 +26,7 @@ static int read_untagged(ramie_link *link, int64_t *integer)
 static int greet(ramie_link *link)
 {
     const char *token = link->peer->token.text;
-    ramie_output greeting = {0};
+    ramie_output greeting = {};
     if (*token) {
         ramie_resp_line(&greeting, '*', 2);
         ramie_resp_text(&greeting, "AUTH");
@@ -97,7 +97,7 @@ static void listen_for_replies(ramie_link *link)
     link->reader.at_deadline = beat;
     link->reader.deadline = ramie_after(link->peer->patience / BEATS);
     for (bool sound = true; sound;) {
-        ramie_reply reply = {0};
+        ramie_reply reply = {};
         int64_t tag;
         sound = ramie_reply_read(&link->reader, &tag, &reply) == 0 && (tag >= 0 || !reply.error);
         if (sound && tag >= 0) {

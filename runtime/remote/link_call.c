@@ -65,7 +65,7 @@ static ramie_output *begin_request(ramie_link *link, int64_t tag, size_t words)
 
 static void tell(ramie_link *link, const char *verb, int64_t number)
 {
-    int64_t tag = ramie_load(&link->up, relaxed) ? occupy(link, (slot){0}) : -ENOTCONN;
+    int64_t tag = ramie_load(&link->up, relaxed) ? occupy(link, (slot){}) : -ENOTCONN;
     if (tag < 0)
         return;
     ramie_output *request = begin_request(link, tag, 2);
@@ -94,7 +94,7 @@ bool ramie_link_deliver(ramie_link *link, int64_t tag, ramie_reply *reply)
     const slot call = *slot_at(link, tag);
     if (call.caller) {
         *call.caller->reply = *reply;
-        *reply = (ramie_reply){0};
+        *reply = (ramie_reply){};
     }
     vacate(link, tag, 0);
     for (size_t i = 0; call.leases && i < ramie_reply_count(reply); i += RAMIE_LEASE_LEAVES)

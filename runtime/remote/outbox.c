@@ -39,7 +39,7 @@ static void *send_queued(void *argument)
     ramie_mutex_lock(&outbox->lock);
     while (outbox->queued.size > 0) {
         ramie_output bytes = outbox->queued;
-        outbox->queued = (ramie_output){0};
+        outbox->queued = (ramie_output){};
         if (!ramie_load(&outbox->broken, relaxed)) {
             ramie_mutex_unlock(&outbox->lock);
             bool written = write_all(outbox, &bytes);
@@ -66,7 +66,7 @@ static void queue(ramie_outbox *outbox, ramie_output *bytes, size_t skipped)
     size_t before = outbox->queued.size;
     if (!outbox->queued.data && skipped == 0 && bytes->size >= RAMIE_SMALL_BUFFER) {
         outbox->queued = *bytes;
-        *bytes = (ramie_output){0};
+        *bytes = (ramie_output){};
     } else {
         ramie_output_add(&outbox->queued, bytes->data + skipped, bytes->size - skipped);
     }

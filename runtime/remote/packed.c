@@ -20,10 +20,12 @@ enum {
     RANGE_BELOW
 };
 
-_Static_assert((int)RAMIE_KIND_STRING == STRING && (int)RAMIE_KIND_SYMBOL == SYMBOL &&
-                   (int)RAMIE_KIND_BYTES == BYTES && (int)RAMIE_KIND_BLOB == BLOB &&
-                   (int)RAMIE_KIND_LIST == LIST && (int)RAMIE_KIND_MAP == MAP,
-               "these kinds are their own tags");
+/* NOLINTBEGIN(readability-redundant-casting): GCC will not compare two enums */
+static_assert((int)RAMIE_KIND_STRING == STRING && (int)RAMIE_KIND_SYMBOL == SYMBOL &&
+                  (int)RAMIE_KIND_BYTES == BYTES && (int)RAMIE_KIND_BLOB == BLOB &&
+                  (int)RAMIE_KIND_LIST == LIST && (int)RAMIE_KIND_MAP == MAP,
+              "these kinds are their own tags");
+/* NOLINTEND(readability-redundant-casting) */
 
 static void put_head(ramie_output *output, unsigned tag, uint64_t number)
 {

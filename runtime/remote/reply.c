@@ -68,7 +68,7 @@ static int read_tuple(ramie_reply_reader *reader, ramie_reply *reply, size_t siz
     ssize_t taken = take(reader, &data, size + 2);
     if (taken < 0)
         return (int)taken;
-    ramie_leaf leaf = {0};
+    ramie_leaf leaf = {};
     int result = ramie_unpack_tuple(data, size, &leaf.tuple);
     if (result < 0)
         return result == -ENOMEM ? result : -EPROTO;

@@ -42,7 +42,7 @@ int ramie_scheme_find(const char *text, ramie_url *url, const ramie_scheme **sch
 int ramie_space_connect_with(ramie_space **space, const char *url,
                              const ramie_connect_options *options, ramie_problem *problem)
 {
-    ramie_connect_options settings = options ? *options : (ramie_connect_options){0};
+    ramie_connect_options settings = options ? *options : (ramie_connect_options){};
     if (!space || settings.patience < 0)
         return ramie_fail(problem, -EINVAL, "no place for the space, or a negative patience");
     if (!settings.patience)

@@ -273,7 +273,7 @@ int ramie_service_new(ramie_service **service, ramie_space *space,
 {
     if (!service || !space)
         return ramie_fail(problem, -EINVAL, "a service needs a space");
-    const ramie_service_options given = options ? *options : (ramie_service_options){0};
+    const ramie_service_options given = options ? *options : (ramie_service_options){};
     ramie_service *made = ramie_alloc_zeroed(sizeof *made);
     if (!made)
         return ramie_fail(problem, -ENOMEM, "out of memory");

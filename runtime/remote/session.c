@@ -40,7 +40,7 @@ void ramie_session_flush(ramie_session *session, bool at_once)
 bool ramie_session_is_forsaken(const ramie_session *session)
 {
     struct pollfd socket = {.fd = ramie_io_fd(session->outbox.io), .events = POLLRDHUP};
-    return ramie_syscall(ppoll, &socket, 1, &(struct timespec){0}, NULL, 0) > 0;
+    return ramie_syscall(ppoll, &socket, 1, &(struct timespec){}, NULL, 0) > 0;
 }
 
 /* The holder may be waiting for a client that does not read, which a drain's deadline must end. */
@@ -190,7 +190,7 @@ static void converse(ramie_endpoint *endpoint, ramie_io connection)
     ramie_session session = {.service = service,
                              .outbox = {.io = connection, .account = &service->buffered},
                              .admitted = !*service->token.text};
-    inbox in = {0};
+    inbox in = {};
     bool dismissed = serve_requests(&session, &in);
 
     take_turn(&session);
@@ -215,7 +215,7 @@ static void converse(ramie_endpoint *endpoint, ramie_io connection)
 
 static void refuse(ramie_io connection, const char *reason, ramie_time deadline)
 {
-    ramie_output reply = {0};
+    ramie_output reply = {};
     ramie_resp_error(&reply, -ENOBUFS, reason);
     if (!reply.failed)
         ramie_write(connection, reply.data, reply.size, deadline);

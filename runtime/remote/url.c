@@ -130,7 +130,7 @@ int ramie_url_resolve(const ramie_url *url, ramie_address found[RAMIE_MAX_ADDRES
         return ramie_resolve(ramie_url_address(url, text), found, RAMIE_MAX_ADDRESSES, deadline);
     in_port_t port = htons((uint16_t)url->port);
     found[0] = (ramie_address){sizeof(struct sockaddr_in),
-                               {.ipv4 = {AF_INET, port, {htonl(INADDR_LOOPBACK)}, {0}}}};
+                               {.ipv4 = {AF_INET, port, {htonl(INADDR_LOOPBACK)}, {}}}};
     found[1] = (ramie_address){sizeof(struct sockaddr_in6),
                                {.ipv6 = {AF_INET6, port, 0, IN6ADDR_LOOPBACK_INIT, 0}}};
     return 2;

@@ -106,7 +106,7 @@ static int list_commands(ramie_call *call)
 {
     static const ramie_verb *const lists[] = {ramie_space_verbs, ramie_watch_verbs,
                                               ramie_connection_verbs};
-    ramie_output lines = {0}, *output = ramie_call_reply(call);
+    ramie_output lines = {}, *output = ramie_call_reply(call);
     int64_t count = 0;
     for (size_t i = 0; i < RAMIE_COUNT_OF(lists); i++)
         for (const ramie_verb *verb = lists[i]; verb->name; verb++, count++) {
@@ -141,5 +141,5 @@ const ramie_verb ramie_connection_verbs[] = {
     {"INFO", "[section]", info, 0, 1, 0, INLINE},
     {"COMMANDS", "", list_commands, 0, 0, 0, INLINE},
     {"QUIT", "", quit, 0, 0, 0, OPEN},
-    {0},
+    {},
 };

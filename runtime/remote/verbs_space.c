@@ -384,5 +384,5 @@ const ramie_verb ramie_space_verbs[] = {
     {"COUNT", "pattern", count_matches, 1, 1, 0, 0},
     {"READALL", "pattern", read_all, 1, 1, 0, 0},
     {"DUMP", "", dump, 0, 0, 0, 0},
-    {0},
+    {},
 };

@@ -165,7 +165,7 @@ static int collect_row(const ramie_head_stats *row, void *rows)
 
 static int stats(ramie_call *call)
 {
-    ramie_output rows = {0};
+    ramie_output rows = {};
     int result = ramie_space_stats(call->space, collect_row, &rows);
     ramie_tuple **tuples = (ramie_tuple **)(void *)rows.data;
     size_t count = rows.size / sizeof *tuples;
@@ -187,5 +187,5 @@ const ramie_verb ramie_watch_verbs[] = {
      RAMIE_WITH_CHANGES | RAMIE_WITH_CAPACITY, RAMIE_VERB_INLINE},
     {"FORGET", "watcher", forget, 1, 1, 0, RAMIE_VERB_INLINE},
     {"STATS", "", stats, 0, 0, 0, 0},
-    {0},
+    {},
 };

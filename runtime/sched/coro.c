@@ -55,7 +55,7 @@ static __attribute__((noinline)) void *transfer_carefully(ramie_context *from, r
     ramie_exceptions own = *thread->exceptions;
     bool carries = has_exceptions(thread);
     if (carries)
-        *thread->exceptions = (ramie_exceptions){0};
+        *thread->exceptions = (ramie_exceptions){};
     void *fake_stack = NULL;
     ramie_sanitizer_depart(from, to, &fake_stack);
     message = ramie_machine_transfer(&from->sp, sp, message);
@@ -74,17 +74,17 @@ RAMIE_INLINE void *hand_back(ramie_fiber *self, ramie_coro *coro, void *out)
     return ramie_load(&coro->resumer.sp, relaxed);
 }
 
-static _Noreturn void finish(void *result)
+[[noreturn]] static void finish(void *result)
 {
     ramie_thread *thread = ramie_this_thread();
     ramie_coro *coro = coro_of(thread->fiber->nested);
     /* C++ counts a rethrown unwinding as uncaught for ever. */
     if (has_exceptions(thread))
-        *thread->exceptions = (ramie_exceptions){0};
+        *thread->exceptions = (ramie_exceptions){};
     void *sp = hand_back(thread->fiber, coro, result);
     ramie_sanitizer_depart(NULL, &coro->resumer, NULL);
     ramie_machine_transfer(&coro->remains, sp, (void *)RETURNED);
-    __builtin_unreachable();
+    unreachable();
 }
 
 static void begin(void *in)
@@ -95,26 +95,21 @@ static void begin(void *in)
     finish(coro->doomed ? NULL : coro->fn(in));
 }
 
-static _Unwind_Reason_Code finish_at_root(int version __attribute__((unused)),
-                                          _Unwind_Action actions,
-                                          _Unwind_Exception_Class kind __attribute__((unused)),
-                                          struct _Unwind_Exception *exception
-                                          __attribute__((unused)),
-                                          struct _Unwind_Context *frame __attribute__((unused)),
-                                          void *argument __attribute__((unused)))
+static _Unwind_Reason_Code finish_at_root(int, _Unwind_Action actions, _Unwind_Exception_Class,
+                                          struct _Unwind_Exception *, struct _Unwind_Context *,
+                                          void *)
 {
     if (actions & _UA_END_OF_STACK)
         finish(NULL);
     return _URC_NO_REASON;
 }
 
-static void refuse_catch(_Unwind_Reason_Code reason __attribute__((unused)),
-                         struct _Unwind_Exception *exception __attribute__((unused)))
+static void refuse_catch(_Unwind_Reason_Code, struct _Unwind_Exception *)
 {
     ramie_panic("ramie_coro_free: a catch (...) in the coroutine did not rethrow");
 }
 
-static _Noreturn void unwind(void *doomed)
+[[noreturn]] static void unwind(void *doomed)
 {
     ramie_coro *coro = doomed;
     coro->unwinding = (struct _Unwind_Exception){.exception_cleanup = refuse_catch};

@@ -79,8 +79,8 @@ struct ramie_fiber {
     } *nested;
 };
 
-_Static_assert(RAMIE_SANITIZED || sizeof(ramie_fiber) == 2 * RAMIE_CACHE_LINE,
-               "a record is two lines");
+static_assert(RAMIE_SANITIZED || sizeof(ramie_fiber) == 2 * RAMIE_CACHE_LINE,
+              "a record is two lines");
 
 /* Fibers that any worker may run, fibers bound to one, and plain threads. */
 RAMIE_HIDDEN extern const ramie_target ramie_target_fiber, ramie_target_bound, ramie_target_thread;

@@ -172,7 +172,7 @@ void ramie_hosts_after_fork(void)
     ramie_host_watches_after_fork();
 }
 
-_Static_assert(sizeof(ramie_run_queue) == sizeof(ramie_inbox), "it overlays the public struct");
+static_assert(sizeof(ramie_run_queue) == sizeof(ramie_inbox), "it overlays the public struct");
 
 void ramie_run_queue_push(ramie_run_queue *queue, ramie_fiber *fiber)
 {

@@ -109,9 +109,8 @@ static void yield(ramie_waiter *waiter)
 }
 
 /* A thread that yields until a fiber has done something must let the loop run. */
-static void yield_to_loop(ramie_waiter *waiter)
+static void yield_to_loop(ramie_waiter *)
 {
-    (void)waiter;
     ramie_wait_cases(NULL, 0, RAMIE_NOWAIT + 1, 0);
 }
 
@@ -280,9 +279,8 @@ void ramie_scheduler_resume(ramie_fiber *fiber)
     }
 }
 
-static void wake_nobody(ramie_waiter *waiter)
+static void wake_nobody(ramie_waiter *)
 {
-    (void)waiter;
 }
 
 /* Their cases may still be filed in the user's channels and locks, so their stacks must stay. */

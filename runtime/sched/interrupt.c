@@ -61,9 +61,8 @@ static int await_permit(ramie_case *c)
     return ramie_load(&self->permit, relaxed) ? RAMIE_PENDING : 0;
 }
 
-static void nothing_filed(ramie_case *c)
+static void nothing_filed(ramie_case *)
 {
-    (void)c;
 }
 
 int ramie_park(ramie_time deadline)

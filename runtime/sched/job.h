@@ -57,7 +57,7 @@ static inline bool ramie_inbox_holds(ramie_inbox *inbox)
 /* Returns all of its jobs, oldest first. */
 static inline ramie_job_list ramie_inbox_take(ramie_inbox *inbox)
 {
-    ramie_job_list list = {0};
+    ramie_job_list list = {};
     if (!ramie_inbox_holds(inbox))
         return list;
     list.last = ramie_exchange(&inbox->newest, NULL, acquire);

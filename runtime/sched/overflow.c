@@ -68,7 +68,7 @@ static void install(void)
 void ramie_overflow_watch(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    static _Thread_local bool watched;
+    static thread_local bool watched;
     if (watched)
         return;
     watched = true;

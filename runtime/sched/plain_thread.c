@@ -63,9 +63,8 @@ void ramie_thread_block(ramie_waiter *waiter, ramie_time deadline)
     errno = saved_errno;
 }
 
-void ramie_thread_yield(ramie_waiter *waiter)
+void ramie_thread_yield(ramie_waiter *)
 {
-    (void)waiter;
     (void)ramie_syscall(sched_yield, 0);
 }
 
@@ -78,7 +77,7 @@ const ramie_target ramie_target_thread = {.wake = wake,
  * so the first few get one that is as good as any. The last resort cannot be retained. */
 static alignas(RAMIE_CACHE_LINE) ramie_fiber standby[32];
 static _Atomic bool standby_taken[RAMIE_COUNT_OF(standby)];
-static _Thread_local ramie_fiber reserve;
+static thread_local ramie_fiber reserve;
 
 static ramie_fiber *take_standby(void)
 {
@@ -105,7 +104,7 @@ typedef struct enrolment {
     pid_t id;
 } enrolment;
 
-static _Thread_local enrolment own;
+static thread_local enrolment own;
 static LIST_HEAD(, enrolment) roll;
 static ramie_spinlock roll_lock;
 
@@ -128,7 +127,7 @@ void ramie_threads_visit(void (*visit)(const ramie_fiber *record, pid_t id, void
 
 static void after_fork(void)
 {
-    roll_lock = (ramie_spinlock){0};
+    roll_lock = (ramie_spinlock){};
     LIST_INIT(&roll);
     if (own.record)
         enrol(own.record);

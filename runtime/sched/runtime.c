@@ -38,7 +38,7 @@ static struct {
     _Atomic uint32_t recounts; /* the futex on which they wait */
 } outside;
 
-static _Thread_local bool enlisted;
+static thread_local bool enlisted;
 
 const ramie_config *ramie_runtime_config(void)
 {
@@ -154,7 +154,7 @@ static int start_threads(void)
 
 static int start_locked(const ramie_config *config)
 {
-    ramie_config wanted = config ? *config : (ramie_config){0};
+    ramie_config wanted = config ? *config : (ramie_config){};
     int cpus = ramie_settings_resolve(&wanted);
     if (cpus < 0)
         return cpus;

@@ -101,9 +101,8 @@ static void set_alarm(void *host, ramie_time deadline)
 }
 
 /* The thread itself never waits, and a report reads each fiber's wait from its record. */
-static void block(void *host, ramie_fiber *fiber)
+static void block(void *, ramie_fiber *)
 {
-    (void)host, (void)fiber;
 }
 
 static void unblock(void *host, ramie_fiber *fiber)

@@ -152,6 +152,6 @@ bool ramie_stock_recovered(ramie_worker *worker, uint8_t order)
 
 void ramie_stock_after_fork(void)
 {
-    starved = (__typeof__(starved)){0};
+    starved = (typeof(starved)){};
     ramie_store(&ramie_stock_short, false, relaxed);
 }

@@ -2,6 +2,8 @@
 #include "sched/wait.h"
 #include "sys/clock.h"
 
+#include <stdckdint.h>
+
 ramie_time ramie_now(void)
 {
     const ramie_host *host = ramie_this_thread()->host;
@@ -11,7 +13,7 @@ ramie_time ramie_now(void)
 ramie_time ramie_after(int64_t ns)
 {
     ramie_time deadline;
-    if (__builtin_add_overflow(ramie_now(), ns, &deadline))
+    if (ckd_add(&deadline, ramie_now(), ns))
         return RAMIE_FOREVER;
     return deadline > RAMIE_NOWAIT ? deadline : RAMIE_NOWAIT;
 }

@@ -18,9 +18,8 @@ enum {
 
 ramie_crew_roll ramie_crew;
 
-static void refuse_to_block(ramie_waiter *waiter, ramie_time deadline)
+static void refuse_to_block(ramie_waiter *, ramie_time)
 {
-    (void)waiter, (void)deadline;
     ramie_panic("a blocking wait inside a future's poll, or another callback with no fiber");
 }
 

@@ -50,9 +50,8 @@ static int open_lane(ramie_lane *lane, void *item, void *group)
     return use ? 0 : -ENOMEM;
 }
 
-static void close_lane(ramie_lane *lane, bool was_published)
+static void close_lane(ramie_lane *lane, bool)
 {
-    (void)was_published;
     shape_use *use = ramie_load(&lane->label, relaxed);
     if (ramie_fetch_sub(&use->lanes, 1, relaxed) == 1 &&
         !ramie_set_swap(use->set, use->shape, use, NULL))
@@ -299,9 +298,8 @@ void ramie_audience_hand_out(ramie_engine *engine, ramie_place place, ramie_tupl
     }
 }
 
-static bool tell(probe *self, ramie_seeker *watcher, ramie_place filed_at)
+static bool tell(probe *self, ramie_seeker *watcher, ramie_place)
 {
-    (void)filed_at;
     ramie_watcher_post(watcher->watcher, self->change, self->tuple);
     return false;
 }

@@ -61,6 +61,7 @@ RAMIE_INLINE void ramie_depart(ramie_engine *engine, ramie_place place, ramie_tu
                                ramie_change change)
 {
     ramie_lane *lane = ramie_lane_of(place);
+    /* NOLINTNEXTLINE(clang-analyzer-core.FixedAddressDereference): a leased slot is not dead */
     if (ramie_unlikely(tuple->lifetime || engine->capped ||
                        ramie_group_has(lane->group, RAMIE_WATCHERS)))
         ramie_depart_slowly(engine, lane, tuple, change);

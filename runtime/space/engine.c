@@ -34,9 +34,8 @@ ramie_group *ramie_engine_group_slowly(ramie_engine *engine, uint32_t number, bo
     return group;
 }
 
-static int open_lane(ramie_lane *lane, void *tuple, void *group)
+static int open_lane(ramie_lane *lane, void *, void *group)
 {
-    (void)tuple;
     lane->group = group;
     lane->serial = ramie_fetch_add(&lane->group->engine->serial, 1, relaxed);
     atomic_init(&lane->served_at, lane->serial);

@@ -26,9 +26,8 @@ static void *evaluate(void *argument)
 }
 
 /* Also runs for a fiber that never got a stack. */
-static void ended(ramie_fiber *fiber, int status)
+static void ended(ramie_fiber *fiber, int)
 {
-    (void)status;
     evaluation *self = fiber->extra->supervisor;
     ramie_space_unreference(self->space);
     ramie_pool_free(self, sizeof *self);

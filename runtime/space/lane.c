@@ -1,6 +1,6 @@
 #include "space/lane.h"
 
-_Static_assert(sizeof(ramie_lane) % RAMIE_CACHE_LINE == 0, "its first chunk follows it");
+static_assert(sizeof(ramie_lane) % RAMIE_CACHE_LINE == 0, "its first chunk follows it");
 
 void ramie_lane_free(ramie_lane *lane)
 {

@@ -148,9 +148,8 @@ typedef struct kept_quest {
     ramie_request request;
 } kept_quest;
 
-static int keep(ramie_case *c)
+static int keep(ramie_case *)
 {
-    (void)c;
     return 0;
 }
 

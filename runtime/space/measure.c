@@ -96,7 +96,7 @@ static int measure_items(const ramie_value *parent, role as, unsigned depth, ram
 
 int ramie_measure_slowly(ramie_fields fields, bool is_pattern, ramie_measure *measure)
 {
-    *measure = (ramie_measure){0};
+    *measure = (ramie_measure){};
     if (fields.kind == RAMIE_KIND_ANY && is_pattern)
         return 0;
     if (fields.kind != RAMIE_KIND_LIST && fields.kind != RAMIE_KIND_MAP)

@@ -171,7 +171,7 @@ static outcome search_lane_once(ramie_search *search, ramie_lane *lane, uint32_t
         outcome result = scan(search, lane, SCAN_BUDGET);
         if (result != UNDECIDED)
             return result;
-        ramie_census census = {0};
+        ramie_census census = {};
         ramie_census_add(&census, &lane->log);
         if (!(index = ramie_indexes_add(&lane->indexes, shape, false, census)) &&
             !(index = ramie_indexes_find(&lane->indexes, shape)))
@@ -285,7 +285,7 @@ static __attribute__((noinline)) ramie_index *build_wide(ramie_group *group, uin
         if (!ramie_load(&index->spoiled, seq_cst))
             return index;
     }
-    ramie_census census = {0};
+    ramie_census census = {};
     ramie_table_each(&group->lanes, count_lane, &census);
     return build_for(group, shape, census);
 }

@@ -304,7 +304,7 @@ static ramie_case make_case(ramie_space *space, ramie_fields pattern, ramie_inte
 {
     static const ramie_case_kind refused = {.name = "tuple space", .attempt = report_refusal};
     ramie_request request = {.pattern = pattern, .intent = intent};
-    ramie_case c = {0};
+    ramie_case c = {};
     int error = space ? ramie_pattern_prepare(&request.pattern, &request.whole) : -EINVAL;
     if (!error)
         error = space->operations->make_case ? space->operations->make_case(space, &request, &c)
@@ -326,5 +326,5 @@ void ramie_case_free(ramie_case *c)
 {
     if (c->kind && c->kind->forget)
         c->kind->forget(c);
-    *c = (ramie_case){0};
+    *c = (ramie_case){};
 }

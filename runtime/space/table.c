@@ -79,7 +79,7 @@ static bool bear(ramie_level *level, size_t bucket)
         return true;
     for (size_t at = bucket & older->mask; at <= older->mask; at += level->mask + 1)
         ramie_fetch_or(&older->buckets[at], RAMIE_FROZEN, seq_cst);
-    heirs found = {0};
+    heirs found = {};
     each_of_bucket(older, level, bucket, inherit, &found);
     if (found.count) {
         found = (heirs){.members = ramie_members_new(found.count)};

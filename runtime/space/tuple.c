@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-_Static_assert(sizeof(ramie_predicate) <= sizeof(ramie_value), "a predicate is kept as a value");
+static_assert(sizeof(ramie_predicate) <= sizeof(ramie_value), "a predicate is kept as a value");
 
 /* The parts of a new block that are still to be filled. */
 typedef struct copier {
@@ -260,5 +260,5 @@ void ramie_buffer_free(ramie_buffer *buffer)
     if (!buffer)
         return;
     ramie_tuple_free(buffer->owner);
-    *buffer = (ramie_buffer){0};
+    *buffer = (ramie_buffer){};
 }

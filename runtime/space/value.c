@@ -11,7 +11,7 @@ enum {
 
 /* Holds every int64_t and every double exactly. */
 typedef long double exact_number;
-_Static_assert(__LDBL_MANT_DIG__ >= 64, "numbers are compared as long doubles");
+static_assert(__LDBL_MANT_DIG__ >= 64, "numbers are compared as long doubles");
 
 static bool is_number(const ramie_value *value)
 {

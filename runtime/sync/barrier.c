@@ -3,7 +3,7 @@
 
 #include <ramie/sync.h>
 
-_Static_assert(sizeof(ramie_monitor) == sizeof(ramie_barrier), "it overlays the public struct");
+static_assert(sizeof(ramie_monitor) == sizeof(ramie_barrier), "it overlays the public struct");
 
 static int64_t pass_from(int64_t arrivals, int64_t round_end)
 {

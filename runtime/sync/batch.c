@@ -10,7 +10,7 @@ static char *item_at(const ramie_chan *chan, const void *items, size_t index)
 
 static size_t send_now(ramie_chan *chan, const void *items, size_t count)
 {
-    ramie_claims served = {0};
+    ramie_claims served = {};
     size_t sent = 0;
     ramie_batching_acquire(&chan->lock);
     for (ramie_case *c; sent < count && (c = ramie_case_queue_claim(&chan->receivers)); sent++) {
@@ -28,7 +28,7 @@ static size_t send_now(ramie_chan *chan, const void *items, size_t count)
  */
 static size_t recv_now(ramie_chan *chan, void *items, size_t room)
 {
-    ramie_claims served = {0};
+    ramie_claims served = {};
     ramie_batching_acquire(&chan->lock);
     size_t taken = ramie_fifo_pop_many(&chan->items, items, room);
     for (ramie_case *c; (taken < room || chan->items.length < chan->items.capacity) &&

@@ -7,7 +7,7 @@ int ramie_chan_new(ramie_chan **chan, size_t item_size, size_t capacity)
     ramie_chan *made = ramie_pool_alloc_lines(sizeof *made);
     if (!made)
         return -ENOMEM;
-    *made = (ramie_chan){0};
+    *made = (ramie_chan){};
     int error = ramie_fifo_init(&made->items, item_size, capacity);
     if (error)
         ramie_pool_free_lines(made, sizeof *made);
@@ -263,7 +263,7 @@ int ramie_chan_recv(ramie_chan *chan, void *item, ramie_time deadline)
 
 int ramie_chan_close(ramie_chan *chan)
 {
-    ramie_claims refused = {0};
+    ramie_claims refused = {};
     ramie_batching_acquire(&chan->lock);
     int result = chan->closed ? -EPIPE : 0;
     chan->closed = true;

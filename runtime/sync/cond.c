@@ -4,9 +4,9 @@
 
 #include <ramie/lock.h>
 
-_Static_assert(sizeof(ramie_monitor) == sizeof(ramie_cond), "it overlays the public struct");
+static_assert(sizeof(ramie_monitor) == sizeof(ramie_cond), "it overlays the public struct");
 
-static int64_t never(int64_t value __attribute__((unused)), int64_t unused __attribute__((unused)))
+static int64_t never(int64_t, int64_t)
 {
     return RAMIE_BLOCKED;
 }
@@ -40,7 +40,7 @@ void ramie_cond_signal(ramie_cond *cond)
 
 void ramie_cond_broadcast(ramie_cond *cond)
 {
-    ramie_claims woken = {0};
+    ramie_claims woken = {};
     ramie_monitor *monitor = ramie_monitor_lock(cond);
     ramie_claims_add_all(&woken, &monitor->waiters);
     ramie_batching_release(&monitor->lock);

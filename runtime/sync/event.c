@@ -3,9 +3,9 @@
 
 #include <ramie/sync.h>
 
-_Static_assert(sizeof(ramie_monitor) == sizeof(ramie_event), "it overlays the public struct");
+static_assert(sizeof(ramie_monitor) == sizeof(ramie_event), "it overlays the public struct");
 
-static int64_t pass_if_set(int64_t set, int64_t unused __attribute__((unused)))
+static int64_t pass_if_set(int64_t set, int64_t)
 {
     return set ? set : RAMIE_BLOCKED;
 }

@@ -4,6 +4,8 @@
 
 #include <ramie/channel.h>
 
+#include <stdckdint.h>
+
 typedef struct ramie_segment {
     struct ramie_segment *next;
     size_t size; /* of `items`: a multiple of the item size, or 1 if that is 0 */
@@ -75,8 +77,7 @@ int ramie_fifo_init(ramie_fifo *fifo, size_t item_size, size_t capacity)
     *fifo = (ramie_fifo){.item_size = item_size, .capacity = capacity};
     bool bounded = capacity != RAMIE_UNBOUNDED;
     size_t size;
-    if (__builtin_mul_overflow(item_size, bounded && capacity ? capacity : 1, &size) ||
-        size > PTRDIFF_MAX / 2)
+    if (ckd_mul(&size, item_size, bounded && capacity ? capacity : 1) || size > PTRDIFF_MAX / 2)
         return -EOVERFLOW;
     if (!capacity)
         return 0;

@@ -11,7 +11,7 @@ typedef struct RAMIE_OVERLAY local_key {
     _Atomic uint32_t number; /* from 1; 0 until it has one */
 } local_key;
 
-_Static_assert(sizeof(local_key) == sizeof(ramie_local), "it overlays the public struct");
+static_assert(sizeof(local_key) == sizeof(ramie_local), "it overlays the public struct");
 
 typedef struct local_entry {
     void *value;

@@ -12,7 +12,7 @@ static int64_t amount_of(const ramie_case *c)
 
 void ramie_monitor_serve_and_unlock(ramie_monitor *monitor)
 {
-    ramie_claims passed = {0};
+    ramie_claims passed = {};
     for (ramie_case *c; (c = monitor->waiters.first);) {
         int64_t after = rule_of(c)->pass(monitor->value, amount_of(c));
         if (after == RAMIE_BLOCKED)

@@ -25,7 +25,7 @@ typedef struct RAMIE_OVERLAY mutex_state {
     ramie_case_queue waiters;  /* a case's `data` is its holder if it is owed the mutex */
 } mutex_state;
 
-_Static_assert(sizeof(mutex_state) == sizeof(ramie_mutex), "it overlays the public struct");
+static_assert(sizeof(mutex_state) == sizeof(ramie_mutex), "it overlays the public struct");
 
 enum {
     CONTENDED = 1,

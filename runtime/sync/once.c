@@ -8,7 +8,7 @@ typedef struct RAMIE_OVERLAY once_state {
     _Atomic bool done;
 } once_state;
 
-_Static_assert(sizeof(once_state) == sizeof(ramie_once), "it overlays the public struct");
+static_assert(sizeof(once_state) == sizeof(ramie_once), "it overlays the public struct");
 
 static RAMIE_COLD int call_first(once_state *state, int (*fn)(void *), void *arg)
 {

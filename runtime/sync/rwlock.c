@@ -12,18 +12,18 @@ typedef struct RAMIE_OVERLAY rwlock_state {
     ramie_mutex writers_line;
 } rwlock_state;
 
-_Static_assert(sizeof(rwlock_state) == sizeof(ramie_rwlock), "it overlays the public struct");
+static_assert(sizeof(rwlock_state) == sizeof(ramie_rwlock), "it overlays the public struct");
 
 enum {
     WRITER = -1
 };
 
-static int64_t add_reader(int64_t holders, int64_t unused __attribute__((unused)))
+static int64_t add_reader(int64_t holders, int64_t)
 {
     return holders == WRITER ? RAMIE_BLOCKED : holders + 1;
 }
 
-static int64_t add_writer(int64_t holders, int64_t unused __attribute__((unused)))
+static int64_t add_writer(int64_t holders, int64_t)
 {
     return holders ? RAMIE_BLOCKED : WRITER;
 }

@@ -3,7 +3,7 @@
 
 #include <ramie/sync.h>
 
-_Static_assert(sizeof(ramie_monitor) == sizeof(ramie_semaphore), "it overlays the public struct");
+static_assert(sizeof(ramie_monitor) == sizeof(ramie_semaphore), "it overlays the public struct");
 
 static int64_t take_permits(int64_t stock, int64_t permits)
 {

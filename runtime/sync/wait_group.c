@@ -3,9 +3,11 @@
 
 #include <ramie/sync.h>
 
-_Static_assert(sizeof(ramie_monitor) == sizeof(ramie_wait_group), "it overlays the public struct");
+#include <stdckdint.h>
 
-static int64_t pass_at_zero(int64_t count, int64_t unused __attribute__((unused)))
+static_assert(sizeof(ramie_monitor) == sizeof(ramie_wait_group), "it overlays the public struct");
+
+static int64_t pass_at_zero(int64_t count, int64_t)
 {
     return count ? RAMIE_BLOCKED : 0;
 }
@@ -15,7 +17,7 @@ static const ramie_rule finished = RAMIE_RULE("wait group", pass_at_zero);
 void ramie_wait_group_add(ramie_wait_group *group, uint32_t count)
 {
     ramie_monitor *monitor = ramie_monitor_lock(group);
-    if (__builtin_add_overflow(monitor->value, count, &monitor->value))
+    if (ckd_add(&monitor->value, monitor->value, count))
         ramie_panic("ramie_wait_group_add: the count overflows");
     ramie_batching_release(&monitor->lock);
 }

@@ -48,11 +48,11 @@ RAMIE_INLINE void *ramie_machine_switch(_Atomic(void *) *from, void *to, void *m
     return x0;
 }
 
-RAMIE_INLINE _Noreturn void ramie_machine_leave(void *to, void *message)
+[[noreturn]] RAMIE_INLINE void ramie_machine_leave(void *to, void *message)
 {
     register void *x0 __asm__("x0") = message;
     __asm__ volatile("mov sp, %1\n\t" RAMIE_MACHINE_GO_ON : : "r"(x0), "r"(to) : "memory");
-    __builtin_unreachable();
+    unreachable();
 }
 
 /* The body of ramie_stack_root, and the offset in it that a fiber seems to return to. */

@@ -1,4 +1,4 @@
-/* C11 atomics with the ordering spelt out, as in ramie_load(&flag, acquire). The runtime uses no
+/* Atomics with the ordering spelt out, as in ramie_load(&flag, acquire). The runtime uses no
  * others, so that a steered build sees every access. */
 #pragma once
 
@@ -38,13 +38,7 @@
 /* Orders earlier stores before later loads. It publishes nothing to ThreadSanitizer. */
 RAMIE_INLINE void ramie_fence(void)
 {
-#if defined(__x86_64__) && defined(__clang__)
-    /* clang's own fence is an mfence, ten times the cost of the locked instruction gcc uses. */
-    volatile atomic_int scratch;
-    atomic_exchange(&scratch, 0);
-#else
     atomic_thread_fence(memory_order_seq_cst);
-#endif
 }
 
 /* The same, after a read-modify-write that followed those stores. */

@@ -3,13 +3,15 @@
 
 #include <ramie/base.h>
 
-#include <stdalign.h>
+#if defined(__clang__) ? __clang_major__ < 22 : __GNUC__ < 16
+#error "Ramie is built with GCC 16 or clang 22, or later. Set CC and CXX."
+#endif
 
 #define RAMIE_INLINE static inline __attribute__((always_inline))
 #define RAMIE_COLD __attribute__((cold, noinline))
 #define ramie_likely(condition) __builtin_expect(!!(condition), 1)
 #define ramie_unlikely(condition) __builtin_expect(!!(condition), 0)
-#define ramie_assume(condition) ((condition) ? (void)0 : __builtin_unreachable())
+#define ramie_assume(condition) ((condition) ? (void)0 : unreachable())
 
 /* Marks an internal symbol that a companion library uses. List it in runtime/exports.map too. */
 #define RAMIE_SHARED __attribute__((visibility("default")))
@@ -21,24 +23,13 @@
 #define ramie_container_of(pointer, type, member)                                                  \
     ((type *)(void *)((char *)(pointer) - offsetof(type, member)))
 
-#ifndef __has_feature
-#define __has_feature(feature) 0
-#endif
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
-#define RAMIE_ASAN 1
-#else
-#define RAMIE_ASAN 0
-#endif
-#if defined(__SANITIZE_THREAD__) || __has_feature(thread_sanitizer)
-#define RAMIE_TSAN 1
-#else
-#define RAMIE_TSAN 0
-#endif
+#define RAMIE_ASAN __has_feature(address_sanitizer)
+#define RAMIE_TSAN __has_feature(thread_sanitizer)
 
 /* Write "ramie: " and the message as one line to standard error; the second then aborts. */
 RAMIE_COLD void ramie_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
-RAMIE_SHARED RAMIE_COLD void ramie_panic(const char *format, ...)
-    __attribute__((noreturn, format(printf, 1, 2)));
+[[noreturn]] RAMIE_SHARED RAMIE_COLD void ramie_panic(const char *format, ...)
+    __attribute__((format(printf, 1, 2)));
 
 /* For the runtime's own invariants, and absent from a release build. Misuse by the caller gets an
  * error or ramie_panic(). */

@@ -2,7 +2,7 @@
 
 __asm__(RAMIE_MACHINE_STACK_ROOT);
 
-__attribute__((used)) _Thread_local void *ramie_latest_caller;
+__attribute__((used)) thread_local void *ramie_latest_caller;
 
 void *ramie_context_jump_with_exceptions(ramie_context *from, ramie_context *to, void *sp,
                                          void *message)
@@ -12,7 +12,7 @@ void *ramie_context_jump_with_exceptions(ramie_context *from, ramie_context *to,
     ramie_exceptions own = *exceptions;
     if (!own.caught && !own.uncaught)
         return ramie_context_jump(from, to, sp, message);
-    *exceptions = (ramie_exceptions){0};
+    *exceptions = (ramie_exceptions){};
     message = ramie_context_jump(from, to, sp, message);
     *ramie_this_thread()->exceptions = own;
     return message;

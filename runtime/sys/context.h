@@ -86,7 +86,7 @@ RAMIE_INLINE void ramie_context_enter(void)
 }
 
 /* Abandons the caller's stack. */
-RAMIE_INLINE _Noreturn void ramie_context_leave(ramie_context *to, void *sp, void *message)
+[[noreturn]] RAMIE_INLINE void ramie_context_leave(ramie_context *to, void *sp, void *message)
 {
     ramie_sanitizer_depart(NULL, to, NULL);
     ramie_machine_leave(sp, message);

@@ -22,7 +22,7 @@ enum {
 
 void ramie_thread_ask_short_slice(void)
 {
-    scheduling wanted = {0};
+    scheduling wanted = {};
     if (ramie_syscall(sched_getattr, 0, &wanted, sizeof wanted, 0) || wanted.policy != SCHED_OTHER)
         return;
     wanted.runtime = SHORT_SLICE_NS;

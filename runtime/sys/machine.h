@@ -64,4 +64,4 @@ RAMIE_INLINE void *ramie_machine_prepare_transfer(void *prepared)
     RAMIE_MACHINE_FUNCTION(wrapper, RAMIE_MACHINE_WRAPPER_BODY(function))
 
 /* Where this thread's latest call of a wrapper came from. */
-RAMIE_HIDDEN extern _Thread_local void *ramie_latest_caller;
+RAMIE_HIDDEN extern thread_local void *ramie_latest_caller;

@@ -12,7 +12,7 @@
 #pragma weak sdallocx
 
 #define LINE_FLAGS MALLOCX_LG_ALIGN(6)
-_Static_assert(RAMIE_CACHE_LINE == 1 << 6, "LINE_FLAGS aligns to a cache line");
+static_assert(RAMIE_CACHE_LINE == 1 << 6, "LINE_FLAGS aligns to a cache line");
 
 void *ramie_alloc(size_t size)
 {

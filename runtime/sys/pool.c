@@ -32,7 +32,7 @@ static void open_pools(ramie_thread *thread)
     ramie_pools *pools = has_exit_key ? ramie_alloc_lines(sizeof *pools) : NULL;
     if (!pools)
         return;
-    *pools = (ramie_pools){0};
+    *pools = (ramie_pools){};
     if (pthread_setspecific(exit_key, pools))
         ramie_free_lines(pools, sizeof *pools);
     else

@@ -15,7 +15,7 @@
 #define UNSEEN __attribute__((noinline, no_sanitize("address", "thread")))
 #endif
 
-static _Thread_local struct ramie_sanitized running;
+static thread_local struct ramie_sanitized running;
 
 void ramie_sanitizer_prepare(ramie_context *context, const ramie_stack *stack)
 {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <signal.h>
-#include <stdbool.h>
 
 /* Calls the host's handler, and returns whether there is one. */
 static inline bool ramie_signal_pass_on(const struct sigaction *hosts, int number, siginfo_t *info,

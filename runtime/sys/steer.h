@@ -2,8 +2,6 @@
  * system call. They exist only in a build with RAMIE_STEERED, whose program defines them. */
 #pragma once
 
-#include <stdbool.h>
-
 #ifdef RAMIE_STEERED
 
 /* Comes before an atomic access, and returns `address`. */
@@ -15,7 +13,7 @@ bool ramie_steer_allocation(void);
 /* Stands in for syscall(). */
 long ramie_steer_syscall(long number, ...);
 
-#define RAMIE_STEER(pointer, writes) ((__typeof__(&*(pointer)))ramie_steer_atomic(pointer, writes))
+#define RAMIE_STEER(pointer, writes) ((typeof(&*(pointer)))ramie_steer_atomic(pointer, writes))
 
 #else
 

@@ -4,7 +4,7 @@
 
 #include <dlfcn.h>
 
-__attribute__((used)) _Thread_local ramie_thread ramie_thread_local;
+__attribute__((used)) thread_local ramie_thread ramie_thread_local;
 
 void ramie_thread_prepare(ramie_thread *thread)
 {

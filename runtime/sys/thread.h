@@ -29,7 +29,7 @@ typedef struct ramie_thread {
     ramie_exceptions *own_exceptions;
 } ramie_thread;
 
-RAMIE_SHARED extern _Thread_local ramie_thread ramie_thread_local
+RAMIE_SHARED extern thread_local ramie_thread ramie_thread_local
     __attribute__((tls_model("initial-exec")));
 
 /* The result is stale after anything that may switch. Compilers assume that the address of a

@@ -27,6 +27,14 @@ enum {
 #define RAMIE_AVX512_REGISTERS
 #endif
 
+#ifdef __APX_F__
+#define RAMIE_APX_REGISTERS                                                                        \
+    , "r16", "r17", "r18", "r19", "r20", "r21", "r22", "r23", "r24", "r25", "r26", "r27", "r28",   \
+        "r29", "r30", "r31"
+#else
+#define RAMIE_APX_REGISTERS
+#endif
+
 /* Suspends the caller and resumes `to`, which gets `message` as its result or argument. `*from` is
  * stored only once the old stack has been left, so another thread may resume it on sight. */
 RAMIE_INLINE void *ramie_machine_switch(_Atomic(void *) *from, void *to, void *message)
@@ -50,12 +58,12 @@ RAMIE_INLINE void *ramie_machine_switch(_Atomic(void *) *from, void *to, void *m
                        "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8",
                        "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15", "st", "st(1)",
                        "st(2)", "st(3)", "st(4)", "st(5)", "st(6)", "st(7)", "cc",
-                       "memory" RAMIE_AVX512_REGISTERS);
+                       "memory" RAMIE_AVX512_REGISTERS RAMIE_APX_REGISTERS);
     return message;
 }
 
 /* The same for a caller that will never go on. */
-RAMIE_INLINE _Noreturn void ramie_machine_leave(void *to, void *message)
+[[noreturn]] RAMIE_INLINE void ramie_machine_leave(void *to, void *message)
 {
     __asm__ volatile("movq %%rdx, %%rsp\n\t"
                      "xorl %%ebp, %%ebp\n\t"
@@ -64,7 +72,7 @@ RAMIE_INLINE _Noreturn void ramie_machine_leave(void *to, void *message)
                      :
                      : "D"(message), "d"(to)
                      : "memory");
-    __builtin_unreachable();
+    unreachable();
 }
 
 /* The body of ramie_stack_root, and the offset in it that a fiber seems to return to. */

@@ -42,10 +42,10 @@ typedef struct __attribute__((may_alias)) chain {
     anchor *anchor;
 } chain;
 
-_Static_assert(offsetof(chain, wanted) == offsetof(ramie_fork_chain, wanted) && RAMIE_NUDGED == 1,
-               "the inline call reads the chain");
+static_assert(offsetof(chain, wanted) == offsetof(ramie_fork_chain, wanted) && RAMIE_NUDGED == 1,
+              "the inline call reads the chain");
 
-__attribute__((used, visibility("default"))) _Thread_local chain ramie_fork_chain_local;
+__attribute__((used, visibility("default"))) thread_local chain ramie_fork_chain_local;
 
 static chain *this_chain(void)
 {
@@ -132,7 +132,7 @@ static void open_chain(ramie_thread *thread, anchor *base)
     chain *own = this_chain();
     ramie_fork_prepare(&base->fork, ramie_stack_of(thread->fiber));
     base->fork.outer = base->offered = &base->fork;
-    base->lock = (ramie_spinlock){0};
+    base->lock = (ramie_spinlock){};
     ramie_store(&base->chain, own, relaxed);
     own->anchor = base;
     own->attention = &thread->worker->attention;

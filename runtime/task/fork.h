@@ -19,7 +19,7 @@ typedef struct __attribute__((may_alias)) ramie_fork {
     _Atomic uintptr_t helper; /* see fork.c */
 } ramie_fork;
 
-_Static_assert(sizeof(ramie_fork) == sizeof(ramie_fork_link), "a link has room for a fork");
+static_assert(sizeof(ramie_fork) == sizeof(ramie_fork_link), "a link has room for a fork");
 
 /* For whoever picks an anchor: sees to it that the links of its chain are on offer. */
 void ramie_fork_chain_expose(ramie_fork *fork);

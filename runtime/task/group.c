@@ -69,9 +69,8 @@ static void end_members(ramie_future_slot *slot)
         ramie_roster_free(slot->as.group.roster);
 }
 
-static int refuse(ramie_future *future, ramie_waker *waker)
+static int refuse(ramie_future *future, ramie_waker *)
 {
-    (void)waker;
     end_members((ramie_future_slot *)future);
     return -EINVAL;
 }
@@ -84,7 +83,7 @@ static ramie_future *make_group(ramie_future_slot *slot, int (*poll)(ramie_futur
         valid = valid && futures[i];
     slot->future = (ramie_future){.poll = valid ? poll : refuse};
     slot->claim = NULL;
-    slot->as.group = (__typeof__(slot->as.group)){
+    slot->as.group = (typeof(slot->as.group)){
         .futures = futures, .count = futures ? count : 0, .deadline = RAMIE_FOREVER};
     return &slot->future;
 }
@@ -150,7 +149,7 @@ static int make_claim(ramie_future_slot *slot)
         return -ENOMEM;
     while (count--) {
         ramie_future_slot *member = as_plain(members_of(slot)[count], ramie_future_poll_case);
-        slot->claim->cases[count] = member ? member->as.wait : (ramie_case){0};
+        slot->claim->cases[count] = member ? member->as.wait : (ramie_case){};
     }
     return RAMIE_PENDING;
 }

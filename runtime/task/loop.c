@@ -13,12 +13,12 @@
 
 #include <string.h>
 
+/* What a body should take: long beside a fork and a look at the clock, and short to wait for. */
+constexpr double BODY_NANOSECONDS = 30000;
+/* The grain grows no faster than this from body to body, */
+constexpr double GRAIN_GROWTH = 8;
+
 enum {
-    /* What a body should take: long beside a fork and a look at the clock, and short to wait for.
-     */
-    BODY_NANOSECONDS = 30000,
-    /* The grain grows no faster than this from body to body, */
-    GRAIN_GROWTH = 8,
     /* and stays small enough for each worker to get this many, in case the work is skewed. */
     BODIES_PER_WORKER = 8,
     /* Each body that waits gets a helper started. Beyond this many, no more work is offered. */
@@ -202,7 +202,7 @@ static int start(loop *whole, const ramie_parallel_options *options)
 
 int ramie_parallel_choose(const ramie_parallel_options *options, ramie_parallel_options *chosen)
 {
-    *chosen = options ? *options : (ramie_parallel_options){0};
+    *chosen = options ? *options : (ramie_parallel_options){};
     size_t callers = ramie_stack_size_of(ramie_self());
     if (chosen->stack_size < callers)
         chosen->stack_size = callers;

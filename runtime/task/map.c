@@ -151,7 +151,7 @@ int ramie_parallel_map(const ramie_pipeline *pipeline, void *arg,
     stream self = {.stages = *pipeline, .arg = arg};
     int status = ramie_parallel_choose(options, &self.options);
     if (status == 0 && !pipeline->max_in_flight) {
-        ramie_config settings = {0};
+        ramie_config settings = {};
         status = ramie_settings(&settings);
         self.stages.max_in_flight = (size_t)IN_FLIGHT_PER_WORKER * settings.workers;
     }

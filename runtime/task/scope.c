@@ -30,7 +30,7 @@ static int start_timer(ramie_scope *scope, ramie_time deadline)
 
 int ramie_scope_open(ramie_scope **opened, const ramie_scope_options *options)
 {
-    ramie_scope_options chosen = options ? *options : (ramie_scope_options){0};
+    ramie_scope_options chosen = options ? *options : (ramie_scope_options){};
     if (!opened)
         return -EINVAL;
     if (ramie_fiber_is_stackless(ramie_self()))

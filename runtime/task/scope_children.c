@@ -77,7 +77,7 @@ static void child_ended(ramie_fiber *fiber, int status)
 
     /* A discard may wait, so it is left to the closer. */
     bool awaits_discard = status && member->discard;
-    ramie_case_queue woken = {0};
+    ramie_case_queue woken = {};
     ramie_spin_lock(&scope->lock);
     ramie_child_unlink(member);
     if (awaits_discard) {

@@ -95,7 +95,7 @@ SCENARIO(acceptors_share_a_listener)
         acceptors[i] = scenario_spawn(accept_all, as_pointer(listener));
     for (int i = 0; i < 300; i++) {
         int fd = socket(AF_INET, SOCK_STREAM, 0);
-        CHECK_OK(connect(fd, &address, sizeof address) || read(fd, &(char){0}, 1) || close(fd));
+        CHECK_OK(connect(fd, &address, sizeof address) || read(fd, &(char){}, 1) || close(fd));
     }
     int total = 0;
     for (int i = 0; i < 8; i++) {
@@ -183,7 +183,7 @@ ON_A_FIBER(a_socket_that_is_always_ready_starves_nobody)
 
 static void *vfork_and_close(void *unused)
 {
-    pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+    pid_t child = vfork(); // NOLINT(*.vfork, bugprone-unsafe-functions)
     if (!child)
         _exit(close(fds[0]) || usleep(1000)); // NOLINT(clang-analyzer-unix.Vfork)
     CHECK_OK(exit_status(child));

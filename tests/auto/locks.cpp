@@ -95,6 +95,7 @@ void check_that_calls_park()
     char byte;
     CHECK_OK(pipe(fds));
     ramie_fiber *writer = spawn_beside(write_a_byte, as_pointer(fds[1]));
+    /* NOLINTNEXTLINE(clang-analyzer-unix.BlockInCriticalSection): that is the test */
     CHECK_EQ(read(fds[0], &byte, 1), 1);
     scenario_join(writer);
     CHECK_OK(close(fds[0]) || close(fds[1]));

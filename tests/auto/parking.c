@@ -59,9 +59,8 @@ static void nap_under_a_lock(void)
     pthread_mutex_unlock(&lock);
 }
 
-static void nap_on_signal(int number)
+static void nap_on_signal(int)
 {
-    (void)number;
     poll(NULL, 0, 3);
 }
 
@@ -93,9 +92,8 @@ ON_A_FIBER(opting_out)
     scenario_join(fiber);
 }
 
-static int not_yet(ramie_case *c)
+static int not_yet(ramie_case *)
 {
-    (void)c;
     return RAMIE_PENDING;
 }
 
@@ -170,9 +168,8 @@ SCENARIO(errno_and_the_thread_stay_the_fibers)
         scenario_join(fibers[i]);
 }
 
-static int count_cpus(void *unused)
+static int count_cpus(void *)
 {
-    (void)unused;
     cpu_set_t cpus;
     CHECK_OK(sched_getaffinity(0, sizeof cpus, &cpus));
     return CPU_COUNT(&cpus);

@@ -45,9 +45,8 @@ static inline int poll_host_process_wait(void *context, ramie_host_wait *wait)
     return poll_host_io_wait(context, wait);
 }
 
-static inline void poll_host_withdraw(void *context, ramie_host_wait *wait)
+static inline void poll_host_withdraw(void *, ramie_host_wait *wait)
 {
-    (void)context;
     CHECK(*(ramie_host_wait **)wait->data == wait);
     *(ramie_host_wait **)wait->data = NULL;
 }
@@ -78,7 +77,7 @@ static inline void poll_host_turn(poll_host *host)
         host->alarm_at = RAMIE_FOREVER;
         ramie_scheduler_alarm();
     }
-    eventfd_read(host->bell, &(eventfd_t){0});
+    eventfd_read(host->bell, &(eventfd_t){});
     ramie_run_queue_run(&host->ready);
 }
 

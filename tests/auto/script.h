@@ -20,7 +20,7 @@ static inline void note(long result, const char *call, const char *file, int lin
 {
     int error = errno;
     CHECK(script.next < sizeof script.steps / sizeof *script.steps);
-    __auto_type step = &script.steps[script.next++];
+    auto step = &script.steps[script.next++];
     if (!script.replaying)
         step->result = result, step->error = error;
     else if (step->result != result || step->error != error)

@@ -255,7 +255,7 @@ SCRIPT(messages)
     NOTE(two[1].msg_len);
     close_both(fds);
 
-    struct sockaddr_in address, from = {0};
+    struct sockaddr_in address, from = {};
     socklen_t size = sizeof from + 8;
     fds[0] = bind_loopback(SOCK_DGRAM, &address);
     fds[1] = socket(AF_INET, SOCK_DGRAM, 0);
@@ -272,7 +272,7 @@ SCRIPT(messages)
     NOTE_AFTER(say_hello_twice, fds[1], recvmmsg(fds[0], two, 2, 0, NULL));
     NOTE_AFTER(say_hello, fds[1], recvmmsg(fds[0], two, 2, MSG_WAITFORONE, NULL));
     NOTE(sendmmsg(fds[1], two, 2, 0));
-    NOTE(recvmmsg(fds[0], two, 2, 0, &(struct timespec){0}));
+    NOTE(recvmmsg(fds[0], two, 2, 0, &(struct timespec){}));
     NOTE(recvmmsg(fds[0], two, 2, MSG_WAITFORONE, &(struct timespec){.tv_sec = 100}));
     hang_up(fds[0]);
     say_hello(fds[1]);
@@ -382,7 +382,7 @@ SCRIPT(files_and_devices)
     unix_pair(fds, SOCK_STREAM);
     while (send(fds[1], sent, LARGE, MSG_DONTWAIT) > 0)
         ;
-    NOTE_AFTER(drain_now, fds[0], sendfile(fds[1], file, &(off_t){0}, 100));
+    NOTE_AFTER(drain_now, fds[0], sendfile(fds[1], file, &(off_t){}, 100));
     close_both(fds);
     hang_up(file);
 

@@ -39,8 +39,8 @@ static void check_writer(ramie_drb_arena *arena, ramie_ruby *object)
         require(ramie_value_matches(first.stream, second.stream), "writing changed an object");
     if ((object->type == RAMIE_RUBY_ARRAY || ramie_ruby_is_hash(object)) && object->size)
         write_again(arena, object->as.items[object->size - 1], &first);
-    ramie_drb_remote_of(arena, object, &(ramie_drb_remote){0});
-    ramie_ruby_to_double(object, &(double){0});
+    ramie_drb_remote_of(arena, object, &(ramie_drb_remote){});
+    ramie_ruby_to_double(object, &(double){});
 }
 
 static ramie_tuple *make_tuple(ramie_drb_arena *arena, const ramie_drb_frame *frame)

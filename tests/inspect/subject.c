@@ -66,8 +66,7 @@ static KEPT void *take(void *unused)
 static KEPT void *select_two(void *unused)
 {
     int item;
-    ramie_case cases[] = {
-        ramie_case_fd(pipe_ends[0], POLLIN), {0}, ramie_case_recv(channel, &item)};
+    ramie_case cases[] = {ramie_case_fd(pipe_ends[0], POLLIN), {}, ramie_case_recv(channel, &item)};
     ramie_select(cases, 3, RAMIE_FOREVER);
     return sink = unused;
 }
@@ -246,9 +245,8 @@ SCENARIO(work_twice_and_count)
     CHECK_OK(ramie_counters_print(stdout));
 }
 
-static int poll_once(ramie_future *future, ramie_waker *waker)
+static int poll_once(ramie_future *, ramie_waker *)
 {
-    (void)future, (void)waker;
     return 0;
 }
 
@@ -278,10 +276,9 @@ SCENARIO(trace_much_and_fork)
     CHECK_OK(ramie_stop(RAMIE_FOREVER));
 }
 
-static KEPT void *count_frames(void *unused)
+static KEPT void *count_frames(void *)
 {
     void *frames[16];
-    (void)unused;
     return (void *)(intptr_t)backtrace(frames, 16);
 }
 

@@ -24,11 +24,11 @@ with_pkg_config() (
     export PKG_CONFIG_PATH=$3/pkgconfig LD_LIBRARY_PATH=$3
     cd "$scratch/user"
     # pkg-config quotes its output for a shell.
-    eval "$1 -D_GNU_SOURCE examples/count*.c -o count $(pkg-config --cflags --libs ramie)"
-    eval "$1 -D_GNU_SOURCE examples/count*.c -o count-static $(pkg-config --static --cflags --libs ramie | sed 's/-lramie\b/-l:libramie.a/')"
+    eval "$1 -std=gnu23 -D_GNU_SOURCE examples/count*.c -o count $(pkg-config --cflags --libs ramie)"
+    eval "$1 -std=gnu23 -D_GNU_SOURCE examples/count*.c -o count-static $(pkg-config --static --cflags --libs ramie | sed 's/-lramie\b/-l:libramie.a/')"
     all=$(pkg-config --cflags --libs ramie-jemalloc ramie-auto ramie-remote)
-    eval "$1 -std=c11 everything.c -o everything $all"
-    eval "$2 -std=c++17 everything.cpp -o everything++ $all"
+    eval "$1 -std=c23 everything.c -o everything $all"
+    eval "$2 -std=c++23 everything.cpp -o everything++ $all"
     check_programs .
 )
 

@@ -20,7 +20,7 @@
         CHECK(!strcmp(received_, text));                                                           \
     } while (0)
 
-#define EXPECT_END(io) CHECK_EQ(ramie_read(io, &(char){0}, 1, RAMIE_FOREVER), 0)
+#define EXPECT_END(io) CHECK_EQ(ramie_read(io, &(char){}, 1, RAMIE_FOREVER), 0)
 
 /* Short only at the end of the stream or an error. */
 static inline size_t read_fully(ramie_io io, void *buffer, size_t size)
@@ -103,7 +103,7 @@ static inline void close_pair(pair ends)
 
 static inline void *read_one_byte(void *io)
 {
-    return as_pointer(ramie_read(*(ramie_io *)io, &(char){0}, 1, RAMIE_FOREVER));
+    return as_pointer(ramie_read(*(ramie_io *)io, &(char){}, 1, RAMIE_FOREVER));
 }
 
 /* The byte at `offset` of an endless text that has no short period. */

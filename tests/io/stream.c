@@ -48,7 +48,7 @@ Test(stream, lines_end_in_either_way_or_with_the_stream)
     cr_assert_eq(ramie_stream_read_exact(&stream, &data, 5, RAMIE_FOREVER), -ENODATA);
     expect_line("last");
     cr_assert_eq(ramie_stream_read_line(&stream, &data, RAMIE_FOREVER), -ENODATA);
-    cr_assert_eq(ramie_stream_read(&stream, &(char){0}, 1, RAMIE_FOREVER), 0);
+    cr_assert_eq(ramie_stream_read(&stream, &(char){}, 1, RAMIE_FOREVER), 0);
 }
 
 Test(stream, a_timeout_keeps_what_was_read_for_any_next_call)

@@ -45,7 +45,7 @@ static struct strand {
 
 static const model *subject;
 static unsigned count, steps, preemptions;
-static _Thread_local struct strand *self;
+static thread_local struct strand *self;
 static bool exploring, interrupted;
 static int64_t now = RAMIE_SECOND;
 
@@ -83,7 +83,7 @@ static void pass_to(struct strand *next)
             ;
 }
 
-static _Noreturn void end_run(void)
+[[noreturn]] static void end_run(void)
 {
     for (unsigned i = 0; i < count; i++)
         if (!strands[i].done)
@@ -222,6 +222,8 @@ long hooks_syscall(long number, const long word[6])
         return word[1];
     case SYS_membarrier:
         return 0;
+    default:
+        break;
     }
     return hooks_make_syscall(number, word);
 }
@@ -241,7 +243,7 @@ static void *run_strand(void *strand)
     return NULL;
 }
 
-static _Noreturn void be_run(void)
+[[noreturn]] static void be_run(void)
 {
     exploring = true;
     subject->set_up();

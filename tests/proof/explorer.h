@@ -7,8 +7,6 @@
  * argued beside the code. */
 #pragma once
 
-#include <stdbool.h>
-
 enum {
     MODEL_THREADS = 4
 };

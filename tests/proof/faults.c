@@ -32,9 +32,8 @@ static bool strikes(fault here)
     return kind == here && !--countdown;
 }
 
-void *ramie_steer_atomic(const volatile void *address, bool writes)
+void *ramie_steer_atomic(const volatile void *address, bool)
 {
-    (void)writes;
     CHECK(!heap_was_freed(address));
     return (void *)address;
 }
@@ -135,7 +134,7 @@ typedef struct outcome {
 
 /* A run with no fault follows, which shows that the runtime has recovered, and makes whatever is
  * kept for good that the first did not get to. */
-static _Noreturn void be_run(fault injected, long nth, outcome *out)
+[[noreturn]] static void be_run(fault injected, long nth, outcome *out)
 {
     alarm(60);
     int descriptors = scenario_count_entries("/proc/self/fd");
@@ -260,10 +259,9 @@ static int talk_to(const ramie_address *address)
     return error;
 }
 
-static void *serve_and_talk(void *unused)
+static void *serve_and_talk(void *)
 {
-    (void)unused;
-    ramie_io listener = {0};
+    ramie_io listener = {};
     ramie_address address;
     ramie_server *server;
     int error = ramie_listen(&listener, "127.0.0.1:0", NULL);
@@ -287,9 +285,8 @@ SCENARIO(a_server_and_its_client)
     fail_each("server", run_server);
 }
 
-static void *run_child_and_read_file(void *unused)
+static void *run_child_and_read_file(void *)
 {
-    (void)unused;
     ramie_process *process;
     ramie_io file;
     int error = ramie_process_start(&process, (const char *[]){"printf", "hello", NULL},

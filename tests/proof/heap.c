@@ -12,7 +12,7 @@ enum {
 };
 
 /* Each block follows a grain that holds its size. */
-static _Alignas(GRAIN) char arena[1 << 30];
+static alignas(GRAIN) char arena[1 << 30];
 static bool freed[sizeof arena / GRAIN];
 static atomic_size_t used, in_use;
 
@@ -35,21 +35,20 @@ void *mallocx(size_t size, int flags)
     return memset(arena + start, flags & MALLOCX_ZERO ? 0 : POISON, size);
 }
 
-void sdallocx(void *block, size_t size, int flags)
+void sdallocx(void *ptr, size_t size, int)
 {
-    (void)flags;
-    CHECK(!heap_was_freed(block));
-    CHECK_EQ(size, *size_of(block));
+    CHECK(!heap_was_freed(ptr));
+    CHECK_EQ(size, *size_of(ptr));
     in_use -= size;
-    memset(block, POISON, size);
-    memset(&freed[((char *)block - arena) / GRAIN], true, grains_for(size));
+    memset(ptr, POISON, size);
+    memset(&freed[((char *)ptr - arena) / GRAIN], true, grains_for(size));
 }
 
-void *rallocx(void *block, size_t size, int flags)
+void *rallocx(void *ptr, size_t size, int flags)
 {
-    size_t old = *size_of(block);
-    void *moved = memcpy(mallocx(size, flags), block, old < size ? old : size);
-    sdallocx(block, old, flags);
+    size_t old = *size_of(ptr);
+    void *moved = memcpy(mallocx(size, flags), ptr, old < size ? old : size);
+    sdallocx(ptr, old, flags);
     return moved;
 }
 

@@ -317,17 +317,15 @@ static int by_scope(detour *trip, ramie_time deadline)
     return error ? error : closed;
 }
 
-static int add_range(void *argument, size_t begin, size_t end, void *scratch)
+static int add_range(void *argument, size_t begin, size_t end, void *)
 {
-    (void)scratch;
     ramie_yield();
     ((detour *)argument)->sum += (int64_t)(end - begin);
     return 0;
 }
 
-static int by_parallel_for(detour *trip, ramie_time deadline)
+static int by_parallel_for(detour *trip, ramie_time)
 {
-    (void)deadline;
     size_t part = (size_t)trip->item % 32;
     trip->sum = trip->item - (int64_t)part;
     return ramie_parallel_for(part, add_range, trip, &(ramie_parallel_options){.grain = 4});

@@ -22,7 +22,7 @@ static _Atomic uint64_t last_writers[LINES];
 static _Atomic uint32_t handovers[LINES];
 static atomic_long handed_writes, shared_writes, arrived, warm, finished;
 static unsigned workers;
-static _Thread_local bool counting;
+static thread_local bool counting;
 
 void *ramie_steer_atomic(const volatile void *address, bool writes)
 {
@@ -54,9 +54,8 @@ static void spawn_and_join(ramie_chan *own[2], ramie_space *space)
     scenario_join(scenario_spawn(nothing, NULL));
 }
 
-static void send_and_receive(ramie_chan *own[2], ramie_space *space)
+static void send_and_receive(ramie_chan *own[2], ramie_space *)
 {
-    (void)space;
     CHECK_OK(ramie_chan_send(own[0], NULL, RAMIE_FOREVER));
     CHECK_OK(ramie_chan_recv(own[1], NULL, ramie_after(1000 * RAMIE_SECOND)));
 }

@@ -127,7 +127,7 @@ long traffic_run(traffic plan)
                     1 + (int)scenario_random(&random, (uint64_t)plan.actors)};
     run in = {.plan = plan, .total = plan.items * counts[0]};
     for (int error; (error = plan.kind->open(&in.way, scenario_random(&random, 1024)));
-         in.way = (route){0}) {
+         in.way = (route){}) {
         CHECK(is_exhaustion(&in, error));
         route_close(&in.way);
     }

@@ -33,8 +33,8 @@ static inline bool is_copy(const ramie_tuple *tuple, ramie_fields fields, ramie_
 /* Whether the tuple comes back from each form as it went in. */
 static inline bool survives_both_forms(const ramie_tuple *tuple)
 {
-    ramie_output json = {0}, packed = {0};
-    ramie_arena arena = {0};
+    ramie_output json = {}, packed = {};
+    ramie_arena arena = {};
     ramie_value fields, attachment;
     bool survived =
         ramie_json_print_whole(&json, tuple) == 0 && !memchr(json.data, '\n', json.size) &&

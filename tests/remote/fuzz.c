@@ -16,7 +16,7 @@ static void fuzz_url(const char *data, size_t size)
     char *text = strndup(data, size), shown[RAMIE_URL_TEXT];
     ramie_url url;
     ramie_problem problem;
-    ramie_networks_parse(&(ramie_networks){0}, text, &problem);
+    ramie_networks_parse(&(ramie_networks){}, text, &problem);
     if (ramie_url_parse(&url, text, &problem) == 0) {
         ramie_url_parameter(&url, "space", shown, 16);
         require(strlen(ramie_url_text(&url, shown)) < sizeof shown);
@@ -26,7 +26,7 @@ static void fuzz_url(const char *data, size_t size)
 
 static void fuzz_json(const char *data, size_t size)
 {
-    ramie_arena arena = {0};
+    ramie_arena arena = {};
     ramie_value fields, attachment;
     ramie_problem problem;
     ramie_tuple *tuple;
@@ -62,7 +62,7 @@ static void fuzz_reply(const char *data, size_t size)
     feed(ends, data, size);
     ramie_reply_reader reader = {.stream.io = ends[0], .deadline = RAMIE_FOREVER};
     for (int result = 0; result == 0;) {
-        ramie_reply reply = {0};
+        ramie_reply reply = {};
         int64_t tag;
         result = ramie_reply_read(&reader, &tag, &reply);
         ramie_reply_free(&reply);
@@ -84,7 +84,7 @@ static void *discard_replies(void *end)
 static void fuzz_session(const char *data, size_t size)
 {
     ramie_space *space;
-    ramie_endpoint endpoint = {0};
+    ramie_endpoint endpoint = {};
     ramie_fiber *client;
     ramie_io ends[2];
     require(ramie_space_new_with(&space, &(ramie_space_options){.max_tuples = 4}) == 0);
@@ -104,7 +104,7 @@ static void fuzz_session(const char *data, size_t size)
 /* The same from lines of words, where a mutation seldom breaks the framing. */
 static void fuzz_commands(const char *data, size_t size)
 {
-    ramie_output requests = {0};
+    ramie_output requests = {};
     char *text = strndup(data, size), *lines = text;
     for (char *line; (line = strsep(&lines, "\n"));) {
         int64_t count = 1;

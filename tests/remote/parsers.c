@@ -82,7 +82,7 @@ Test(guard, networks_hold_their_addresses_alone)
         {"", "[::]:1", false, false},
     };
     for (size_t i = 0; i < RAMIE_COUNT_OF(cases); i++) {
-        ramie_networks networks = {0};
+        ramie_networks networks = {};
         ramie_address address = address_of(cases[i].address);
         cr_assert_eq(ramie_networks_parse(&networks, cases[i].networks, NULL), 0);
         cr_assert_eq(ramie_networks_contain(&networks, &address), cases[i].held, "%zu", i);
@@ -90,7 +90,7 @@ Test(guard, networks_hold_their_addresses_alone)
     }
     static const char *const bad[] = {"10.0.0.0/33", "10.0.0.0/", "10/8", "::/129", "a.example"};
     for (size_t i = 0; i < RAMIE_COUNT_OF(bad); i++)
-        cr_assert_eq(ramie_networks_parse(&(ramie_networks){0}, bad[i], NULL), -EINVAL);
+        cr_assert_eq(ramie_networks_parse(&(ramie_networks){}, bad[i], NULL), -EINVAL);
 }
 
 Test(guard, a_token_matches_itself_alone)
@@ -102,7 +102,7 @@ Test(guard, a_token_matches_itself_alone)
     cr_assert_not(ramie_token_matches(&token, "open", 3));
     cr_assert_not(ramie_token_matches(&token, "open", 5));
     cr_assert_not(ramie_token_matches(&token, "opens", 5));
-    cr_assert_not(ramie_token_matches(&(ramie_token){0}, "", 0));
+    cr_assert_not(ramie_token_matches(&(ramie_token){}, "", 0));
 }
 
 Test(number, seconds)
@@ -168,7 +168,7 @@ Test(request, is_the_same_however_it_is_cut)
     };
     for (size_t i = 0; i < RAMIE_COUNT_OF(cases); i++)
         for (size_t step = 1; step <= strlen(cases[i][0]); step++) {
-            ramie_output found = {0};
+            ramie_output found = {};
             describe(cases[i][0], step, &found);
             if (strcmp(found.data, cases[i][1]) != 0)
                 cr_assert_fail("case %zu in steps of %zu: %s", i, step, found.data);

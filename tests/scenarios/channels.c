@@ -80,9 +80,8 @@ SCENARIO(close_ends_every_wait)
     }
 }
 
-static void *send_five(void *unused)
+static void *send_five(void *)
 {
-    (void)unused;
     return as_pointer(ramie_chan_send_many(chan, (intptr_t[]){1, 2, 3, 4, 5}, 5, RAMIE_FOREVER));
 }
 
@@ -168,7 +167,7 @@ static void *produce_or_consume(void *index)
         produce((intptr_t)index);
         return NULL;
     }
-    long expected[PRODUCERS] = {0};
+    long expected[PRODUCERS] = {};
     for (long left = PRODUCERS * each; left > 0;) {
         intptr_t items[7];
         int count = ramie_chan_recv_many(chan, items, 1 + (size_t)left % 7, RAMIE_FOREVER);

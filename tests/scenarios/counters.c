@@ -96,7 +96,7 @@ static void *await_event(void *event)
 
 SCENARIO(an_event_that_is_reset_at_once_still_ends_every_wait)
 {
-    ramie_event event = {0};
+    ramie_event event = {};
     ramie_fiber *waiters[20];
     for (size_t i = 0; i < RAMIE_COUNT_OF(waiters); i++)
         waiters[i] = spawn_parked(await_event, &event);

@@ -66,9 +66,8 @@ SCENARIO(stop_waits_for_every_fiber_however_it_was_spawned)
     CHECK_EQ(runs, 3 * scenario_size(10000));
 }
 
-static void *park_for_ever(void *unused)
+static void *park_for_ever(void *)
 {
-    (void)unused;
     return (void *)(intptr_t)ramie_park(RAMIE_FOREVER);
 }
 
@@ -143,7 +142,7 @@ static void *join_with_random_deadlines(void *seed)
     uint64_t random = scenario_seed((uintptr_t)seed);
     for (long i = scenario_size(3000); i; i--) {
         ramie_fiber *fibers[] = {scenario_spawn(identity, &random), scenario_spawn(identity, &i)};
-        void *results[2] = {0};
+        void *results[2] = {};
         ramie_case cases[] = {ramie_case_join(fibers[0], &results[0]),
                               ramie_case_join(fibers[1], &results[1])};
         for (int joined = 0; joined < 2;) {
@@ -151,7 +150,7 @@ static void *join_with_random_deadlines(void *seed)
                 ramie_select(cases, 2, ramie_after((int64_t)scenario_random(&random, 3000)));
             if (index != -ETIMEDOUT) {
                 CHECK(index >= 0 && !cases[index].result);
-                cases[index] = (ramie_case){0};
+                cases[index] = (ramie_case){};
                 joined++;
             }
             CHECK_EQ(!!results[0] + !!results[1], joined);

@@ -58,13 +58,12 @@ static void *receive_one(void *unused)
 
 static void *read_one(void *result)
 {
-    CHECK_EQ(ramie_read(pair[0], &(char){0}, 1, RAMIE_FOREVER), (intptr_t)result);
+    CHECK_EQ(ramie_read(pair[0], &(char){}, 1, RAMIE_FOREVER), (intptr_t)result);
     return NULL;
 }
 
-static int sleep_long(void *unused)
+static int sleep_long(void *)
 {
-    (void)unused;
     return ramie_sleep(1000 * RAMIE_SECOND);
 }
 
@@ -274,7 +273,7 @@ static void *never_need_to_wait(void *unused)
     CHECK_OK(ramie_chan_new(&buffer, 1, 1) || ramie_spawn(NULL, set_flag, &ran));
     while (!ran)
         CHECK_OK(ramie_chan_send(buffer, "x", RAMIE_FOREVER) ||
-                 ramie_chan_recv(buffer, &(char){0}, RAMIE_FOREVER));
+                 ramie_chan_recv(buffer, &(char){}, RAMIE_FOREVER));
     ramie_chan_free(buffer);
     return unused;
 }

@@ -45,10 +45,9 @@ SCENARIO(each_fiber_and_thread_has_values_that_end_with_it)
     CHECK_EQ(destroyed, 82);
 }
 
-static void wait_then_set_more(void *unused)
+static void wait_then_set_more(void *)
 {
     static ramie_local more[20];
-    (void)unused;
     CHECK_OK(ramie_sleep(RAMIE_MILLISECOND));
     CHECK_OK(ramie_local_set(&owned, malloc(1)));
     for (size_t i = 0; i < RAMIE_COUNT_OF(more); i++) {

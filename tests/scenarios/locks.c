@@ -49,9 +49,8 @@ SCENARIO(a_mutex_excludes_however_it_is_locked)
     CHECK_EQ(guarded, increments);
 }
 
-static void *lock_once(void *unused)
+static void *lock_once(void *)
 {
-    (void)unused;
     int result = ramie_mutex_lock_until(&mutex, RAMIE_FOREVER);
     if (!result) {
         guarded = -1;
@@ -197,9 +196,8 @@ static void *take_for_reading(void *unused)
     return unused;
 }
 
-static void *take_for_writing(void *unused)
+static void *take_for_writing(void *)
 {
-    (void)unused;
     return as_pointer(ramie_rwlock_write_lock_until(&rwlock, RAMIE_FOREVER));
 }
 
@@ -226,9 +224,8 @@ SCENARIO(readers_and_writers_take_turns_in_order)
 
 static ramie_cond cond;
 
-static void *await_signal(void *unused)
+static void *await_signal(void *)
 {
-    (void)unused;
     ramie_mutex_lock(&mutex);
     int result = ramie_cond_wait(&cond, &mutex, RAMIE_FOREVER);
     ramie_mutex_unlock(&mutex);
@@ -280,9 +277,8 @@ SCENARIO(a_broadcast_reaches_every_waiter)
     CHECK_EQ(guarded, PLAYERS * scenario_size(1000));
 }
 
-static int initialize_slowly(void *unused)
+static int initialize_slowly(void *)
 {
-    (void)unused;
     CHECK_OK(ramie_sleep(RAMIE_MILLISECOND));
     guarded++;
     return 0;
@@ -314,7 +310,7 @@ static void *write_though_cancelled(void *lock)
 
 SCENARIO(a_write_lock_with_no_deadline_waits_for_readers_and_ignores_cancellation)
 {
-    ramie_rwlock lock = {0};
+    ramie_rwlock lock = {};
     ramie_rwlock_read_lock(&lock);
     ramie_fiber *writer = scenario_spawn(write_though_cancelled, &lock);
     scenario_await_parked(writer);

@@ -66,9 +66,8 @@ static void discard(void *arg, void *result)
     discards++;
 }
 
-static void *abandon_block(void *unused)
+static void *abandon_block(void *)
 {
-    (void)unused;
     return as_pointer(ramie_offload_or_abandon(block, malloc(1), NULL, discard, RAMIE_FOREVER));
 }
 
@@ -281,7 +280,7 @@ static void *read_and_write_files(void *unused)
     };
     scratch name = make_scratch();
     char *pattern = make_pattern(SIZE), part[10];
-    CHECK_EQ(ramie_file_open(&(ramie_io){0}, name.path, O_RDONLY, 0, RAMIE_FOREVER), -ENOENT);
+    CHECK_EQ(ramie_file_open(&(ramie_io){}, name.path, O_RDONLY, 0, RAMIE_FOREVER), -ENOENT);
     ramie_io file = open_file(name.path, O_RDWR | O_CREAT | O_EXCL);
     CHECK_EQ(ramie_file_write_at(file, pattern + 100, SIZE - 100, 100, RAMIE_FOREVER), SIZE - 100);
     CHECK_EQ(ramie_write(file, pattern, 100, RAMIE_FOREVER), 100);

@@ -58,7 +58,7 @@ static void spin_for_event(void *event)
 
 SCENARIO(either_side_may_wait_for_the_other)
 {
-    ramie_event events[3] = {0};
+    ramie_event events[3] = {};
     ramie_fork_join(wait_for_event, &events[0], set_event, &events[0]);
     ramie_fork_join(set_event, &events[1], wait_for_event, &events[1]);
     ramie_fork_join(spin_for_event, &events[2], set_event, &events[2]);
@@ -105,10 +105,9 @@ static void wait_in_a_coroutine(void *event)
     CHECK_OK(ramie_coro_free(coro));
 }
 
-static int poll_tree(ramie_future *future, ramie_waker *waker)
+static int poll_tree(ramie_future *, ramie_waker *)
 {
-    (void)future, (void)waker;
-    ramie_event event = {0};
+    ramie_event event = {};
     ramie_fork_join(set_event, &event, spin_for_event, &event);
     return 0;
 }
@@ -124,17 +123,16 @@ SCENARIO(no_fork_is_hidden_behind_a_wait_or_a_long_call)
     void (*const innermost[])(void *) = {wait_for_event, spin_for_event, wait_in_a_coroutine,
                                          fork_in_a_poll_and_spin};
     for (int round = 0; round < 12; round++) {
-        ramie_event event = {0};
-        ramie_wait_group rights = {0};
+        ramie_event event = {};
+        ramie_wait_group rights = {};
         ramie_wait_group_add(&rights, 40);
         descend(&(nest){40, innermost[round % 4], &event, &rights});
         CHECK(ramie_event_is_set(&event));
     }
 }
 
-static void rest(void *unused)
+static void rest(void *)
 {
-    (void)unused;
 }
 
 static void *nap_then_set(void *event)
@@ -154,7 +152,7 @@ static void *fork_beside_a_fiber(void *event)
 
 SCENARIO(fiber_that_forks_for_ever_starves_nobody_without_spares)
 {
-    ramie_event event = {0};
+    ramie_event event = {};
     CHECK_OK(ramie_start(&(ramie_config){.workers = 1, .no_spares = true}));
     scenario_join(scenario_spawn(fork_beside_a_fiber, &event));
 }
@@ -178,7 +176,7 @@ static void *fork_four_waiters(void *started)
 
 SCENARIO(cancellation_reaches_stolen_calls)
 {
-    ramie_wait_group started = {0};
+    ramie_wait_group started = {};
     ramie_wait_group_add(&started, 4);
     ramie_fiber *fiber = scenario_spawn(fork_four_waiters, &started);
     CHECK_OK(ramie_wait_group_wait(&started, RAMIE_FOREVER));
@@ -189,9 +187,8 @@ typedef struct span {
     size_t begin, end;
 } span;
 
-static void join_spans(void *unused, void *total, void *later)
+static void join_spans(void *, void *total, void *later)
 {
-    (void)unused;
     span *first = total, *second = later;
     if (first->begin == first->end) {
         *first = *second;
@@ -213,9 +210,8 @@ static int add_span(void *grain, size_t begin, size_t end, void *total, void *sc
     return 0;
 }
 
-static int reduce_spans(void *unused, size_t begin, size_t end, void *no_scratch)
+static int reduce_spans(void *, size_t begin, size_t end, void *no_scratch)
 {
-    (void)unused;
     CHECK(!no_scratch);
     static const span none;
     static const ramie_reduction spans = {sizeof(span), &none, add_span, join_spans};
@@ -240,9 +236,8 @@ SCENARIO(nested_reductions_cover_any_range_once_and_in_order)
     CHECK_OK(ramie_parallel_for((size_t)scenario_size(400), reduce_spans, NULL, NULL));
 }
 
-static int meet(void *barrier, size_t begin, size_t end, void *scratch)
+static int meet(void *barrier, size_t begin, size_t end, void *)
 {
-    (void)scratch;
     CHECK_EQ(end - begin, 1);
     return ramie_barrier_wait(barrier, RAMIE_FOREVER) < 0;
 }
@@ -275,9 +270,8 @@ SCENARIO(every_body_gets_the_chosen_stack)
     scenario_join(scenario_spawn(loop_on_large_stacks, &barrier));
 }
 
-static int fail_or_signal(void *event, size_t begin, size_t end, void *scratch)
+static int fail_or_signal(void *event, size_t begin, size_t, void *)
 {
-    (void)end, (void)scratch;
     if (event)
         ramie_event_set(event);
     return !event && begin == 5 ? -EIO : 0;
@@ -290,9 +284,8 @@ static void *loop_endlessly(void *event)
     return (void *)(intptr_t)ramie_parallel_for(SIZE_MAX, fail_or_signal, event, &options);
 }
 
-static int nap(void *unused, size_t begin, size_t end, void *scratch)
+static int nap(void *, size_t, size_t, void *)
 {
-    (void)unused, (void)begin, (void)end, (void)scratch;
     return ramie_sleep(RAMIE_MICROSECOND);
 }
 
@@ -304,7 +297,7 @@ static void *loop_briefly(void *unused)
 
 SCENARIO(endless_loop_buries_no_forks_of_another)
 {
-    ramie_event started = {0};
+    ramie_event started = {};
     CHECK_OK(ramie_start(&(ramie_config){.workers = 1, .no_spares = true}));
     ramie_fiber *endless = scenario_spawn(loop_endlessly, &started);
     wait_for_event(&started);
@@ -340,16 +333,15 @@ SCENARIO(helper_may_wait_for_an_older_fork_beside_an_endless_loop)
 {
     CHECK_OK(ramie_start(&(ramie_config){.workers = 1, .no_spares = true}));
     for (int round = 0; round < 3; round++) {
-        standoff self = {0};
+        standoff self = {};
         ramie_fork_join(fork_the_waiter, &self, set_event, &self.oldest_ran);
         CHECK_OK(ramie_cancel_and_join(self.endless, NULL));
     }
 }
 
 /* Counts the runners by their scratch areas, and outlasts many ticks. */
-static int count_runners(void *runners, size_t begin, size_t end, void *scratch)
+static int count_runners(void *runners, size_t, size_t, void *scratch)
 {
-    (void)begin, (void)end;
     *(atomic_int *)runners += !*(bool *)scratch;
     *(bool *)scratch = true;
     for (ramie_time until = ramie_after(100 * RAMIE_MICROSECOND); ramie_now() < until;)
@@ -369,7 +361,7 @@ SCENARIO(long_loop_on_one_worker_needs_one_scratch_area)
 SCENARIO(failure_or_cancellation_stops_a_loop)
 {
     CHECK_EQ((intptr_t)loop_endlessly(NULL), -EIO);
-    ramie_event started = {0};
+    ramie_event started = {};
     ramie_fiber *fiber = scenario_spawn(loop_endlessly, &started);
     wait_for_event(&started);
     void *result;
@@ -384,9 +376,8 @@ typedef struct absence {
 } absence;
 
 /* The first body holds up the caller, out of cancellation's reach, and the next cancels it. */
-static int hold_up_or_cancel(void *argument, size_t begin, size_t end, void *scratch)
+static int hold_up_or_cancel(void *argument, size_t begin, size_t, void *)
 {
-    (void)end, (void)scratch;
     absence *self = argument;
     if (begin == 0) {
         self->caller = ramie_current();
@@ -410,7 +401,7 @@ static void *loop_in_absence(void *self)
 SCENARIO(helpers_see_the_cancellation_of_a_caller_that_is_held_up)
 {
     CHECK_OK(ramie_start(&(ramie_config){.workers = 1, .no_spares = true}));
-    absence self = {0};
+    absence self = {};
     CHECK_EQ((intptr_t)scenario_join(scenario_spawn(loop_in_absence, &self)), -ECANCELED);
     CHECK_EQ(self.bodies, 1);
 }

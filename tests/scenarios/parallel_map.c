@@ -78,7 +78,7 @@ SCENARIO(keeps_order_and_its_cap_and_fails_as_a_loop_would)
         flow self = flow_of(count, 1 + (long)scenario_random(&seed, 12));
         long at = (long)scenario_random(&seed, (uint64_t)count + 1);
         long stage = at == count ? 0 : round % 4;
-        long *fails[] = {&(long){0}, &self.read_fails, &self.map_fails, &self.write_fails};
+        long *fails[] = {&(long){}, &self.read_fails, &self.map_fails, &self.write_fails};
         const long statuses[] = {0, -EBADMSG, at + 1, -ENOSPC};
         const long written[] = {count, at, at, at + 1};
         *fails[stage] = at;
@@ -99,7 +99,7 @@ SCENARIO(fills_its_cap_while_stages_wait)
 
 SCENARIO(failure_or_cancellation_ends_a_reader_that_waits)
 {
-    ramie_event stalled = {0};
+    ramie_event stalled = {};
     flow self = flow_of(10, 4);
     self.stalled = &stalled;
     ramie_fiber *fiber = scenario_spawn(run_flow, &self);

@@ -100,7 +100,7 @@ static void *run_for_ever(void *output)
 /* The pipe ends only when every process that holds it has gone. */
 static void expect_prompt_end(ramie_io reader)
 {
-    CHECK_EQ(ramie_read(reader, &(char){0}, 1, ramie_after(30 * RAMIE_SECOND)), 0);
+    CHECK_EQ(ramie_read(reader, &(char){}, 1, ramie_after(30 * RAMIE_SECOND)), 0);
 }
 
 SCENARIO(cancellation_and_deadlines_leave_no_child_or_descendant)
@@ -131,7 +131,7 @@ SCENARIO(children_are_killed_and_selected)
         CHECK_EQ(ramie_select(ends, 2, RAMIE_FOREVER), i);
         CHECK_EQ(ends[i].result, RAMIE_KILLED_BY(SIGTERM));
         CHECK_OK(ramie_process_kill(children[i], SIGTERM));
-        ends[i] = (ramie_case){0};
+        ends[i] = (ramie_case){};
         finish(children[i], RAMIE_KILLED_BY(SIGTERM));
     }
     check_no_children();
@@ -208,7 +208,7 @@ SCENARIO(a_child_dies_with_a_parent_that_is_killed_while_starting_it)
         CHECK_OK(pipe2(output, O_CLOEXEC));
         pid_t parent = fork();
         if (!parent) {
-            cpu_set_t one = {0};
+            cpu_set_t one = {};
             CPU_SET(sched_getcpu(), &one);
             CHECK_OK(sched_setaffinity(0, sizeof one, &one));
             start(COMMAND("sh", "-c", "kill -9 $PPID; exec sleep 60"),
@@ -239,7 +239,7 @@ SCENARIO(a_fork_does_not_keep_a_child_alive_after_its_parent)
                                       .die_with_parent = true});
         close(output[1]);
         close(leash[1]);
-        _exit(fork() ? 0 : (int)read(leash[0], &(char){0}, 1));
+        _exit(fork() ? 0 : (int)read(leash[0], &(char){}, 1));
     }
     close(output[1]);
     close(leash[0]);
@@ -292,7 +292,7 @@ SCENARIO(a_signal_from_outside_wakes_a_sleeping_process)
     ramie_signals *signals;
     CHECK_OK(ramie_signals_open(&signals, (int[]){SIGTERM}, 1));
     ramie_process *child =
-        start(COMMAND("sh", "-c", "sleep 0.02; kill $PPID"), (ramie_process_options){0});
+        start(COMMAND("sh", "-c", "sleep 0.02; kill $PPID"), (ramie_process_options){});
     CHECK_EQ(ramie_signals_wait(signals, RAMIE_FOREVER), SIGTERM);
     finish(child, 0);
     ramie_signals_close(signals);
@@ -302,7 +302,7 @@ static pair busy;
 
 static void *use_until_cancelled(void *unused)
 {
-    while (ramie_read(busy.in, &(char){0}, 1, ramie_after(1000)) != -ECANCELED)
+    while (ramie_read(busy.in, &(char){}, 1, ramie_after(1000)) != -ECANCELED)
         ;
     return unused;
 }

@@ -29,9 +29,8 @@ static void *produce(void *argument)
     return NULL;
 }
 
-static ramie_future *pass_through(int result, void *unused)
+static ramie_future *pass_through(int, void *)
 {
-    (void)result, (void)unused;
     return NULL;
 }
 
@@ -171,7 +170,7 @@ static void *contend(void *argument)
 
 SCENARIO(dropped_future_swallows_no_wake_up)
 {
-    contest self = {0};
+    contest self = {};
     ramie_fiber *fibers[TAKERS];
     for (int i = 0; i < TAKERS; i++)
         fibers[i] = scenario_spawn(contend, &self);

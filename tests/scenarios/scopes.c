@@ -35,7 +35,7 @@ static int fail_with(void *status)
 SCENARIO(close_waits_for_children_that_borrow_its_stack)
 {
     atomic_long counter = 0;
-    ramie_scope *scope = open_scope((ramie_scope_options){0});
+    ramie_scope *scope = open_scope((ramie_scope_options){});
     for (long i = scenario_size(1000); i--;)
         CHECK_OK(ramie_scope_spawn(scope, count_after_yield, &counter));
     CHECK_OK(ramie_scope_close(scope));
@@ -45,7 +45,7 @@ SCENARIO(close_waits_for_children_that_borrow_its_stack)
 SCENARIO(first_failure_cancels_siblings_and_is_reported)
 {
     atomic_long cleaned = 0;
-    ramie_scope *scope = open_scope((ramie_scope_options){0});
+    ramie_scope *scope = open_scope((ramie_scope_options){});
     for (int i = 0; i < 20; i++)
         CHECK_OK(ramie_scope_spawn(scope, linger, &cleaned));
     CHECK_OK(ramie_scope_spawn(scope, fail_with, (void *)-EIO));
@@ -71,7 +71,7 @@ static int descend(void *argument)
         ramie_event_set(&self->unwound);
         return 0;
     }
-    ramie_scope *scope = open_scope((ramie_scope_options){0});
+    ramie_scope *scope = open_scope((ramie_scope_options){});
     CHECK_OK(ramie_scope_spawn(scope, descend, self));
     ramie_shield_begin();
     CHECK_OK(ramie_event_wait(&self->unwound, RAMIE_FOREVER));
@@ -97,7 +97,7 @@ SCENARIO(cancelling_a_fiber_reaches_its_whole_subtree_at_once)
 
 static int nest_lingerer(void *cleaned)
 {
-    ramie_scope *scope = open_scope((ramie_scope_options){0});
+    ramie_scope *scope = open_scope((ramie_scope_options){});
     if (ramie_scope_spawn(scope, linger, cleaned) == -ECANCELED)
         atomic_fetch_add((atomic_long *)cleaned, 1);
     return ramie_scope_close(scope);
@@ -193,21 +193,20 @@ SCENARIO(wait_for_a_turn_times_out_or_is_refused)
     CHECK_EQ(cleaned, 1);
 }
 
-static int sleep_briefly(void *unused)
+static int sleep_briefly(void *)
 {
-    (void)unused;
     return ramie_sleep(RAMIE_MILLISECOND);
 }
 
 static void *clean_up_in_a_scope(void *unused)
 {
     ramie_cancel(ramie_current());
-    ramie_scope *refusing = open_scope((ramie_scope_options){0});
+    ramie_scope *refusing = open_scope((ramie_scope_options){});
     CHECK_EQ(ramie_scope_spawn(refusing, sleep_briefly, NULL), -ECANCELED);
     CHECK_EQ(ramie_scope_close(refusing), -ECANCELED);
 
     ramie_shield_begin();
-    ramie_scope *scope = open_scope((ramie_scope_options){0});
+    ramie_scope *scope = open_scope((ramie_scope_options){});
     CHECK_OK(ramie_scope_spawn(scope, sleep_briefly, NULL));
     ramie_cancel(ramie_current());
     CHECK_OK(ramie_scope_close(scope));
@@ -249,7 +248,7 @@ SCENARIO(each_of_thousands_of_children_runs_once)
 
 SCENARIO(children_may_spawn_during_the_close)
 {
-    gauge self = {.scope = open_scope((ramie_scope_options){0})};
+    gauge self = {.scope = open_scope((ramie_scope_options){})};
     CHECK_OK(ramie_scope_spawn(self.scope, spawn_sibling, &self));
     CHECK_OK(ramie_scope_close(self.scope));
     CHECK_EQ(self.done, 100);

@@ -67,7 +67,7 @@ static struct {
 
 static void block_all(void)
 {
-    all = (__typeof__(all)){.in = new_channel(1), .out = new_channel(1)};
+    all = (typeof(all)){.in = new_channel(1), .out = new_channel(1)};
     static const long sent = 5;
     CHECK_OK(ramie_chan_send(all.out, &sent, RAMIE_NOWAIT));
     CHECK_OK(pipe(all.pipe));
@@ -195,7 +195,7 @@ SCENARIO(a_task_can_race_the_same_cases)
         ramie_future *futures[KINDS];
         for (int i = 0; i < KINDS; i++) {
             futures[i] = ramie_future_case(&slots[i], all.cases[i]);
-            all.cases[i] = (ramie_case){0};
+            all.cases[i] = (ramie_case){};
         }
         ramie_task *task;
         int winner;
@@ -240,9 +240,8 @@ SCENARIO(a_select_that_runs_out_or_is_cancelled_takes_no_effect)
     check_and_free_all(-1);
 }
 
-static int never_ready(ramie_case *c)
+static int never_ready(ramie_case *)
 {
-    (void)c;
     return RAMIE_PENDING;
 }
 
@@ -255,9 +254,8 @@ static int run_once(ramie_case *c)
     return 0;
 }
 
-static void nothing_filed(ramie_case *c)
+static void nothing_filed(ramie_case *)
 {
-    (void)c;
 }
 
 /* Selects on `c`, and calls action(argument) after its attempt has failed but before it is armed.
@@ -305,10 +303,10 @@ SCENARIO(a_case_that_becomes_ready_just_before_it_is_armed_is_not_missed)
  * The bounds are over eight standard deviations wide. */
 SCENARIO(ready_cases_have_the_same_chance)
 {
-    ramie_event set = {0}, clear = {0};
+    ramie_event set = {}, clear = {};
     ramie_event_set(&set);
     ramie_case cases[12];
-    int chosen[RAMIE_COUNT_OF(cases)] = {0};
+    int chosen[RAMIE_COUNT_OF(cases)] = {};
     for (size_t i = 0; i < RAMIE_COUNT_OF(cases); i++)
         cases[i] = ramie_case_event(i < 2 || i == 4 ? &set : &clear);
     for (int i = 0; i < 9000; i++)
@@ -321,7 +319,7 @@ SCENARIO(cases_can_be_switched_off_and_a_closed_channel_is_ready)
 {
     ramie_chan *chan = new_channel(0);
     ramie_case cases[] = {
-        {0}, ramie_case_recv(NULL, NULL), ramie_case_send(NULL, NULL), ramie_case_recv(chan, NULL)};
+        {}, ramie_case_recv(NULL, NULL), ramie_case_send(NULL, NULL), ramie_case_recv(chan, NULL)};
     CHECK_EQ(ramie_select(cases, 3, ramie_after(RAMIE_MILLISECOND)), -ETIMEDOUT);
     CHECK_EQ(ramie_select(NULL, 0, ramie_after(RAMIE_MILLISECOND)), -ETIMEDOUT);
     CHECK_EQ(ramie_select(cases, RAMIE_MAX_CASES + 1, RAMIE_FOREVER), -EINVAL);

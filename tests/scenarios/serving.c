@@ -75,7 +75,7 @@ static void *outstay(void *stream)
         ramie_io server = dial(current.at.text);
         for (int i = 0; i < 5 && ramie_write(server, "?", 1, RAMIE_FOREVER) == 1; i++)
             ramie_sleep((int64_t)scenario_random(&random, 300 * RAMIE_MICROSECOND));
-        CHECK(read_fully(server, (char[8]){0}, 8) <= 5);
+        CHECK(read_fully(server, (char[8]){}, 8) <= 5);
         ramie_close(server);
     }
     return NULL;
@@ -103,7 +103,7 @@ SCENARIO(newcomers_wait_at_the_cap)
     site capped = open_site((ramie_serve_options){.handler = count_bytes, .max_connections = 2});
     ramie_io first = greeted(&capped), second = greeted(&capped), third = dial(capped.at.text);
     SEND(third, "?");
-    CHECK_EQ(ramie_read(third, &(char){0}, 1, ramie_after(10 * RAMIE_MILLISECOND)), -ETIMEDOUT);
+    CHECK_EQ(ramie_read(third, &(char){}, 1, ramie_after(10 * RAMIE_MILLISECOND)), -ETIMEDOUT);
     CHECK_EQ(ramie_server_connections(capped.server), 2);
     ramie_close(first);
     EXPECT(third, "\1");
@@ -203,7 +203,7 @@ SCENARIO(serving_outlasts_a_lack_of_descriptors)
     ramie_serve_options options = {.handler = count_bytes, .closing = count_closing};
     CHECK_EQ(ramie_serve(&server, client, &options), -EINVAL);
     CHECK_OK(ramie_serve(&server, at.listener, &options));
-    CHECK_EQ(ramie_read(client, &(char){0}, 1, ramie_after(10 * RAMIE_MILLISECOND)), -ETIMEDOUT);
+    CHECK_EQ(ramie_read(client, &(char){}, 1, ramie_after(10 * RAMIE_MILLISECOND)), -ETIMEDOUT);
     limit_descriptors(limit);
     EXPECT(client, "\1");
     CHECK_OK(ramie_server_drain(server, RAMIE_FOREVER));

@@ -17,7 +17,7 @@ static ramie_simulation_outcome simulate(void *(*fn)(void *), void *arg, uint64_
 
 static void *time_out(void *result)
 {
-    ramie_event never = {0};
+    ramie_event never = {};
     ramie_time began = ramie_now();
     CHECK_OK(ramie_sleep(HOUR));
     CHECK_EQ(ramie_event_wait(&never, ramie_after(24 * HOUR)), -ETIMEDOUT);
@@ -57,9 +57,8 @@ static void *offloaded(void *id)
     return NULL;
 }
 
-static int record_range(void *unused, size_t begin, size_t end, void *scratch)
+static int record_range(void *, size_t begin, size_t end, void *)
 {
-    (void)unused, (void)scratch;
     record((int64_t)(begin * 100 + end));
     return 0;
 }
@@ -201,10 +200,10 @@ static int cleaned_up;
 
 static void *select_in_vain(void *unused)
 {
-    ramie_event never = {0};
+    ramie_event never = {};
     CHECK_OK(ramie_socket_pair(world.pair, SOCK_STREAM));
     ramie_case cases[] = {
-        ramie_case_event(&never), {0}, ramie_case_fd(ramie_io_fd(world.pair[0]), POLLIN)};
+        ramie_case_event(&never), {}, ramie_case_fd(ramie_io_fd(world.pair[0]), POLLIN)};
     CHECK_EQ(ramie_select(cases, 3, RAMIE_FOREVER), -ECANCELED);
     cleaned_up += !ramie_close(world.pair[0]) && !ramie_close(world.pair[1]);
     return unused;

@@ -205,7 +205,7 @@ SCENARIO(a_lack_of_descriptors_does_not_make_a_host_spin)
     int fillers[BOUND], count = 0;
     while ((fillers[count] = fcntl(host.bell, F_DUPFD_CLOEXEC, 0)) >= 0)
         count++;
-    CHECK_EQ(ramie_accept(at.listener, &(ramie_io){0}, ramie_after(60 * RAMIE_MILLISECOND)),
+    CHECK_EQ(ramie_accept(at.listener, &(ramie_io){}, ramie_after(60 * RAMIE_MILLISECOND)),
              -EMFILE);
     CHECK(host.io_waits <= 6); /* the pauses double from 1 ms */
     while (count)
@@ -223,7 +223,7 @@ SCENARIO(accepting_does_not_spin_when_the_runtime_lacks_descriptors_too)
     rlim_t limit = limit_descriptors(1);
     clock_t before = clock();
     ramie_time deadline = ramie_after(200 * RAMIE_MILLISECOND);
-    CHECK_EQ(ramie_accept(at.listener, &(ramie_io){0}, deadline), -EMFILE);
+    CHECK_EQ(ramie_accept(at.listener, &(ramie_io){}, deadline), -EMFILE);
     limit_descriptors(limit);
     CHECK(clock() - before < CLOCKS_PER_SEC / 20); /* CPU time */
     close_pair((pair){client, at.listener});
@@ -237,7 +237,7 @@ SCENARIO(an_inherited_blocking_listener_works)
     CHECK(!bind(fd, &address.as.any, address.size) && !listen(fd, 1));
     ramie_io listener;
     CHECK_OK(ramie_adopt(&listener, fd));
-    CHECK_EQ(ramie_accept(listener, &(ramie_io){0}, SOON), -ETIMEDOUT);
+    CHECK_EQ(ramie_accept(listener, &(ramie_io){}, SOON), -ETIMEDOUT);
     endpoint at = endpoint_of(listener);
     check_connection(at, dial(at.text));
 }
@@ -266,7 +266,7 @@ static void check_datagrams(const char *server_address, const char *client_addre
     CHECK_OK(ramie_datagram_bind(&client, client_address, NULL));
     endpoint at = endpoint_of(server), sending = {.listener = client, .address = at.address};
     ramie_fiber *sender = scenario_spawn(send_numbers, &sending);
-    int numbers[7] = {0};
+    int numbers[7] = {};
     ramie_datagram batch[7];
     for (int i = 0; i < 7; i++)
         batch[i] = (ramie_datagram){&numbers[i], .capacity = sizeof(int)};

@@ -132,9 +132,8 @@ static void *take_until_cancelled(void *seed)
     return NULL;
 }
 
-static int count_leases(const ramie_head_stats *row, void *context)
+static int count_leases(const ramie_head_stats *row, void *)
 {
-    (void)context;
     CHECK_EQ(row->waiters, 0);
     return (int)row->leases;
 }
@@ -146,7 +145,7 @@ static void pass_items(long total, const ramie_space_options *options)
     CHECK((receipts = calloc(total, 1)));
     CHECK_OK(ramie_space_new_with(&space, options));
     writers_left = WRITERS;
-    ramie_fiber *writers[WRITERS], *takers[TAKERS] = {0};
+    ramie_fiber *writers[WRITERS], *takers[TAKERS] = {};
     for (int i = 0; i < WRITERS; i++)
         writers[i] = scenario_spawn(write_items, as_pointer(i));
     for (int i = 0; writers_left; i = (i + 1) % TAKERS) {
@@ -241,9 +240,8 @@ SCENARIO(a_space_may_be_freed_as_its_alarm_rings_and_its_last_write_returns)
     }
 }
 
-static void *write_until_closed(void *unused)
+static void *write_until_closed(void *)
 {
-    (void)unused;
     intptr_t written = 0;
     while (!ramie_space_write(space, RAMIE_TUPLE("job", written), RAMIE_FOREVER))
         written++;

@@ -206,7 +206,7 @@ static void add_one(void *count)
 
 static void *do_a_bit_of_everything(void *channel)
 {
-    long forks[2] = {0}, rounds = scenario_size(500), got;
+    long forks[2] = {}, rounds = scenario_size(500), got;
     for (long i = 0; i < rounds; i++) {
         CHECK_OK(ramie_chan_send(channel, &i, RAMIE_FOREVER));
         CHECK_OK(ramie_sleep(i % 4 * 10 * RAMIE_MICROSECOND));

@@ -212,9 +212,8 @@ SCENARIO(futures_and_tasks_are_cases_of_select)
         scenario_join(scenario_spawn(select_futures_and_tasks, NULL));
 }
 
-static int poll_restless(ramie_future *future, ramie_waker *waker)
+static int poll_restless(ramie_future *, ramie_waker *waker)
 {
-    (void)future;
     ramie_waker_wake(waker);
     return RAMIE_PENDING;
 }

@@ -61,7 +61,7 @@ static void *rally(void *stream)
     pair ends = tcp_pair();
     ramie_fiber *partner = scenario_spawn(echo_bytes, &ends.in);
     for (long i = scenario_size(1500); i > 0; i--) {
-        char sent = (char)i, received[2] = {0};
+        char sent = (char)i, received[2] = {};
         CHECK_EQ(ramie_write(ends.out, &sent, 1, RAMIE_FOREVER), 1);
         ssize_t size;
         while ((size = ramie_read(ends.out, received, 2, random_deadline(&random))) == -ETIMEDOUT)
@@ -306,7 +306,7 @@ SCENARIO(a_reused_number_gives_old_readers_nothing)
         close_pair(old);
     }
     CHECK(reused > 0);
-    CHECK_EQ(ramie_close((ramie_io){0}), -EBADF);
+    CHECK_EQ(ramie_close((ramie_io){}), -EBADF);
 }
 
 SCENARIO(readiness_can_be_awaited_and_selected)
@@ -360,7 +360,7 @@ SCENARIO(a_task_misses_no_edge_and_hears_of_a_close)
         ramie_task *task;
         CHECK_OK(ramie_task_spawn(&task, &echo.steps.future));
         for (long trips = scenario_size(2000); trips; trips--) {
-            char bytes[10] = {0};
+            char bytes[10] = {};
             size_t size = 1 + scenario_random(&random, sizeof bytes);
             scenario_spin((int64_t)scenario_random(&random, 10000));
             CHECK_EQ(ramie_write(there.out, bytes, size, RAMIE_FOREVER), size);
@@ -403,8 +403,8 @@ static void check_adoption(int reading, int writing)
     pair ends;
     CHECK_OK(ramie_adopt(&ends.in, reading));
     CHECK_OK(ramie_adopt(&ends.out, writing));
-    CHECK_EQ(ramie_adopt(&(ramie_io){0}, reading), -EBUSY);
-    CHECK_EQ(ramie_read(ends.in, &(char){0}, 1, SOON), -ETIMEDOUT);
+    CHECK_EQ(ramie_adopt(&(ramie_io){}, reading), -EBUSY);
+    CHECK_EQ(ramie_read(ends.in, &(char){}, 1, SOON), -ETIMEDOUT);
     ramie_fiber *reader = spawn_parked(read_one_byte, &ends.in);
     SEND(ends.out, "ab\n");
     CHECK_EQ(join_number(reader), 1);

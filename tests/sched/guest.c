@@ -65,9 +65,8 @@ SCENARIO(overflow_by_one_frame)
 
 static char *page;
 
-static void unprotect(int number)
+static void unprotect(int)
 {
-    (void)number;
     mprotect(page, 1, PROT_READ | PROT_WRITE); // NOLINT(bugprone-signal-handler): a system call
 }
 
@@ -90,9 +89,8 @@ SCENARIO(hosts_handler_still_gets_its_faults)
     CHECK_EQ(*page, 7);
 }
 
-static void unprotect_with_details(int number, siginfo_t *info, void *context)
+static void unprotect_with_details(int number, siginfo_t *info, void *)
 {
-    (void)context;
     if (info->si_addr == page)
         unprotect(number);
 }

@@ -7,12 +7,11 @@
 #include <stdlib.h>
 
 /* The space's keeper runs on real workers, which are not steered. */
-static _Thread_local actor *running;
-static _Thread_local long allocations_left;
+static thread_local actor *running;
+static thread_local long allocations_left;
 
-void *ramie_steer_atomic(const volatile void *address, bool writes)
+void *ramie_steer_atomic(const volatile void *address, bool)
 {
-    (void)writes;
     if (running && !running->steps_left--)
         ramie_coro_yield(NULL);
     return (void *)address;

@@ -53,7 +53,7 @@ Test(finding, slots_change_only_on_success_and_outlast_the_space)
 {
     PUT("file", 4, "name", ramie_bytes("a\0b", 3));
     int64_t id = -1;
-    ramie_buffer name = {0}, body = {0};
+    ramie_buffer name = {}, body = {};
     ramie_tuple *whole = NULL;
     EXPECT(TAKE("file", &id, ramie_into_string(&name), 0, ramie_into_tuple(&whole)), -ETIMEDOUT);
     cr_assert(id == -1 && !name.data && !whole);
@@ -104,7 +104,7 @@ Test(finding, any_field_may_be_the_key)
         OK(i % 2 ? TAKE(&head, i, RAMIE_ANY) : TAKE(&head, RAMIE_ANY, -i));
         EXPECT(head, i % 40);
     }
-    int64_t last[40] = {0};
+    int64_t last[40] = {};
     for (int i = 0; i < 100; i++) {
         OK(TAKE(&head, &number, RAMIE_ANY));
         EXPECT(number, head + 40 * last[head]++);
@@ -158,7 +158,7 @@ Test(finding, batches_keep_their_order)
     EXPECT(ramie_space_write_many(space, batch, 4, SOON), -EINVAL);
     EXPECT(ramie_space_write_many(space, batch, 3, SOON), 3);
     ramie_tuple *tuples[4];
-    ramie_buffer untouched = {0};
+    ramie_buffer untouched = {};
     ramie_fields pattern = RAMIE_TUPLE(ramie_into_string(&untouched), RAMIE_ANY);
     EXPECT(ramie_space_take_many(space, batch[3], tuples, 2, SOON), 2);
     EXPECT(ramie_space_take_many(space, pattern, tuples + 2, 2, SOON), 1);

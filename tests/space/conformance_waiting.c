@@ -21,9 +21,8 @@ Test(waiting, a_cancelled_taker_swallows_nothing)
     EXPECT((intptr_t)take_numbered("job"), 1);
 }
 
-static void *take_any_pair(void *unused)
+static void *take_any_pair(void *)
 {
-    (void)unused;
     int64_t number;
     OK(ramie_space_take(space, RAMIE_TUPLE(RAMIE_ANY, &number), SOON));
     return (void *)number;

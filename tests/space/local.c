@@ -23,9 +23,8 @@ static bool divides(const ramie_value *value, void *divisor)
     return value->kind == RAMIE_KIND_INTEGER && value->as.integer % *(int *)divisor == 0;
 }
 
-static void *take_multiple_of_seven(void *unused)
+static void *take_multiple_of_seven(void *)
 {
-    (void)unused;
     int divisor = 7;
     ramie_predicate predicate = {divides, &divisor};
     int64_t tag;
@@ -46,7 +45,7 @@ Test(local, a_predicate_chooses_among_tuples_and_writes)
 
 Test(local, pointers_and_booleans_have_slots)
 {
-    int first, second;
+    int first = 1, second = 1;
     PUT(ramie_pointer(&first), ramie_boolean(true));
     EXPECT(TAKE(ramie_pointer(&second), RAMIE_ANY), -ETIMEDOUT);
     void *pointer;
@@ -161,9 +160,8 @@ Test(local, first_fields_take_turns_under_a_wildcard)
     }
 }
 
-static bool count_call(const ramie_value *value, void *calls)
+static bool count_call(const ramie_value *, void *calls)
 {
-    (void)value;
     ++*(long *)calls;
     return true;
 }
@@ -221,7 +219,7 @@ static void *select_number(void *cases)
 
 Test(local, select_takes_from_exactly_one_case_and_keeps_its_own_patterns)
 {
-    int64_t numbers[3] = {0};
+    int64_t numbers[3] = {};
     ramie_case cases[3];
     for (int i = 0; i < 3; i++) {
         char head[] = {(char)('a' + i / 2), 0};

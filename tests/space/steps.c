@@ -146,9 +146,8 @@ enum {
 static int received[JOBS], written;
 static ramie_id ids[JOBS];
 
-static void produce(int index)
+static void produce(int)
 {
-    (void)index;
     while (written < JOBS) {
         ramie_write_options options = {.id = &ids[written]};
         int error = ramie_space_write_with(space, RAMIE_TUPLE(written % 2, written), &options,
@@ -183,7 +182,7 @@ static void work(int index)
 /* Each job that was written must have been announced, and then have ended, once. */
 static void check_notices(ramie_watcher *watcher, bool may_miss)
 {
-    int seen[JOBS] = {0}, count = 0;
+    int seen[JOBS] = {}, count = 0;
     for (ramie_notice notice; !ramie_watcher_next(watcher, &notice, RAMIE_NOWAIT);) {
         count += notice.tuple ? 1 : (int)notice.missed;
         if (!may_miss)

@@ -98,7 +98,7 @@ Test(values, wildcards_and_slots_work_at_any_depth)
     OK(ramie_tuple_new(&tuple,
                        RAMIE_TUPLE("job", RAMIE_MAP("size", RAMIE_TUPLE(3, 4), "to", "x"))));
     int64_t width = 0;
-    ramie_buffer to = {0};
+    ramie_buffer to = {};
     EXPECT(
         ramie_tuple_match(tuple, RAMIE_TUPLE(RAMIE_ANY, RAMIE_MAP("to", ramie_into_string(&to),
                                                                   "size", RAMIE_TUPLE(&width, 5)))),

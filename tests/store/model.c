@@ -8,9 +8,8 @@ enum {
 
 static uint64_t state;
 
-static bool is_odd(const ramie_value *value, void *context)
+static bool is_odd(const ramie_value *value, void *)
 {
-    (void)context;
     return value->kind == RAMIE_KIND_INTEGER && value->as.integer % 2;
 }
 
@@ -33,7 +32,7 @@ static ramie_value random_value(void)
 static ramie_value random_pattern(void)
 {
     static const ramie_predicate odd = {is_odd, NULL};
-    static const ramie_value bounds[] = {{RAMIE_KIND_INTEGER, 0, 0, {0}},
+    static const ramie_value bounds[] = {{RAMIE_KIND_INTEGER, 0, 0, {}},
                                          {RAMIE_KIND_INTEGER, 0, 0, {1}}};
     switch (scenario_random(&state, 8)) {
     case 0:
@@ -109,7 +108,7 @@ static void act(side *self, int64_t step, uint64_t action, size_t place, ramie_f
 
 SCENARIO(a_store_answers_as_a_local_space_does)
 {
-    side local = {0}, remote = {.space = connect_to("model")};
+    side local = {}, remote = {.space = connect_to("model")};
     CHECK_OK(ramie_space_new(&local.space));
     state = scenario_seed(0);
     for (int64_t step = 1; step <= scenario_size(2000); step++) {

@@ -37,7 +37,7 @@ static void answer(int64_t result, const char *detail)
 
 static void answer_with_tuple(int64_t result, ramie_tuple *tuple)
 {
-    ramie_output text = {0};
+    ramie_output text = {};
     if (tuple)
         ramie_json_print(&text, ramie_tuple_fields(tuple));
     ramie_output_byte(&text, 0);
@@ -124,7 +124,7 @@ static int64_t obey(const char *verb, ramie_time deadline, double number, ramie_
     if (strcmp(verb, "watch") == 0)
         return ramie_space_watch(space, fields, RAMIE_ALL_CHANGES, 0, &watcher);
     if (strcmp(verb, "notice") == 0) {
-        ramie_notice notice = {0};
+        ramie_notice notice = {};
         int error = ramie_watcher_next(watcher, &notice, deadline);
         *tuple = notice.tuple;
         return error ? error : (int)notice.change;
@@ -148,7 +148,7 @@ int main(int argc, char **argv)
         char *rest = line;
         const char *verb = strsep(&rest, " ");
         double seconds = strtod(rest, &rest), number = strtod(rest, &rest);
-        ramie_arena arena = {0};
+        ramie_arena arena = {};
         ramie_fields fields = ramie_nil();
         ramie_tuple *tuple = NULL;
         if (strlen(rest) > 2 && ramie_json_parse_pattern(rest, strlen(rest), &arena, &fields, NULL))

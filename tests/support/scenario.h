@@ -11,8 +11,8 @@
 RAMIE_BEGIN_DECLS
 
 void scenario_register(const char *name, void (*run)(void));
-__attribute__((noreturn, format(printf, 3, 4))) void scenario_fail(const char *file, int line,
-                                                                   const char *format, ...);
+[[noreturn, gnu::format(printf, 3, 4)]] void scenario_fail(const char *file, int line,
+                                                           const char *format, ...);
 
 /* `count` times RAMIE_SCALE, and a tenth of that under a sanitizer; at least 1. */
 long scenario_size(long count);

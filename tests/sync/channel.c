@@ -85,9 +85,8 @@ Test(channel, refuses_missing_items)
     open_channel(sizeof(int), 4);
     cr_assert_eq(ramie_chan_send(chan, NULL, RAMIE_FOREVER), -EINVAL);
     cr_assert_eq(ramie_chan_send_many(chan, NULL, 1, RAMIE_FOREVER), -EINVAL);
-    cr_assert_eq(ramie_chan_send_many(chan, &(int){0}, (size_t)INT_MAX + 1, RAMIE_FOREVER),
-                 -EINVAL);
-    cr_assert_eq(ramie_chan_recv_many(chan, &(int){0}, 0, RAMIE_FOREVER), -EINVAL);
+    cr_assert_eq(ramie_chan_send_many(chan, &(int){}, (size_t)INT_MAX + 1, RAMIE_FOREVER), -EINVAL);
+    cr_assert_eq(ramie_chan_recv_many(chan, &(int){}, 0, RAMIE_FOREVER), -EINVAL);
     ramie_case sending = ramie_case_send(chan, NULL);
     cr_assert_eq(ramie_select(&sending, 1, RAMIE_FOREVER), 0);
     cr_assert_eq(sending.result, -EINVAL);

@@ -29,7 +29,7 @@ SCENARIO(unlock_foreign)
 
 SCENARIO(wait_unlocked)
 {
-    ramie_cond_wait(&(ramie_cond){0}, &mutex, RAMIE_FOREVER);
+    ramie_cond_wait(&(ramie_cond){}, &mutex, RAMIE_FOREVER);
 }
 
 SCENARIO(read_unlock_writer)
@@ -46,12 +46,12 @@ SCENARIO(write_unlock_reader)
 
 SCENARIO(done_too_often)
 {
-    ramie_wait_group_done(&(ramie_wait_group){0});
+    ramie_wait_group_done(&(ramie_wait_group){});
 }
 
 SCENARIO(zeroed_barrier)
 {
-    ramie_barrier_wait(&(ramie_barrier){0}, RAMIE_FOREVER);
+    ramie_barrier_wait(&(ramie_barrier){}, RAMIE_FOREVER);
 }
 
 static int call_again(void *once)
@@ -61,7 +61,7 @@ static int call_again(void *once)
 
 SCENARIO(recursive_once)
 {
-    call_again(&(ramie_once){0});
+    call_again(&(ramie_once){});
 }
 
 static void *receive(void *chan)
@@ -85,7 +85,7 @@ SCENARIO(yield_outside)
 
 static void *recurse(void *outer)
 {
-    volatile char frame[512] = {0};
+    volatile char frame[512] = {};
     return outer == frame ? NULL : (char *)recurse((void *)frame) + frame[0];
 }
 

@@ -15,7 +15,7 @@ static bool is_ready(ramie_case c)
 
 Test(mutex, is_not_recursive)
 {
-    ramie_mutex mutex = {0};
+    ramie_mutex mutex = {};
     cr_assert(ramie_mutex_try_lock(&mutex));
     cr_assert_not(ramie_mutex_try_lock(&mutex));
     cr_assert_not(is_ready(ramie_case_lock(&mutex)));
@@ -30,7 +30,7 @@ Test(mutex, is_not_recursive)
 
 Test(rwlock, admits_readers_or_one_writer)
 {
-    ramie_rwlock lock = {0};
+    ramie_rwlock lock = {};
     ramie_rwlock_read_lock(&lock);
     cr_assert(is_ready(ramie_case_read_lock(&lock)));
     ramie_rwlock_read_unlock(&lock);
@@ -43,8 +43,8 @@ Test(rwlock, admits_readers_or_one_writer)
 
 Test(cond, forgets_a_signal_that_finds_no_waiter)
 {
-    ramie_mutex mutex = {0};
-    ramie_cond cond = {0};
+    ramie_mutex mutex = {};
+    ramie_cond cond = {};
     ramie_cond_signal(&cond);
     ramie_cond_broadcast(&cond);
     ramie_mutex_lock(&mutex);
@@ -67,7 +67,7 @@ Test(semaphore, takes_all_or_none)
 
 Test(wait_group, is_ready_whenever_the_count_is_zero)
 {
-    ramie_wait_group group = {0};
+    ramie_wait_group group = {};
     for (int use = 0; use < 2; use++) {
         cr_assert(is_ready(ramie_case_wait_group(&group)));
         ramie_wait_group_add(&group, 2);
@@ -79,7 +79,7 @@ Test(wait_group, is_ready_whenever_the_count_is_zero)
 
 Test(event, stays_set_until_a_reset)
 {
-    ramie_event event = {0};
+    ramie_event event = {};
     cr_assert_not(ramie_event_is_set(&event));
     ramie_event_set(&event);
     cr_assert_eq(ramie_event_wait(&event, RAMIE_FOREVER), 0);
@@ -110,7 +110,7 @@ static int fail_at_first(void *calls)
 
 Test(once, tries_again_only_after_a_failure)
 {
-    ramie_once once = {0};
+    ramie_once once = {};
     int calls = 0;
     cr_assert_eq(ramie_once_call(&once, fail_at_first, &calls), -EIO);
     cr_assert_eq(ramie_once_call(&once, fail_at_first, &calls), 0);

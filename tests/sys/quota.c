@@ -15,9 +15,8 @@ static void make_root(void)
     cr_assert(mkdtemp(root));
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+static int remove_entry(const char *path, const struct stat *, int, struct FTW *)
 {
-    (void)status, (void)kind, (void)walk;
     return remove(path);
 }
 

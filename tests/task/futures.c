@@ -10,7 +10,7 @@ static ramie_future_slot slots[8];
 
 static ramie_future *never(int slot)
 {
-    return ramie_future_case(&slots[slot], (ramie_case){0});
+    return ramie_future_case(&slots[slot], (ramie_case){});
 }
 
 static ramie_future *nap(int slot, int64_t ns)
@@ -62,7 +62,7 @@ Test(futures, drop_hands_over_what_took_effect)
 Test(futures, race_takes_one_ready_wait_and_is_fair)
 {
     ramie_chan *chans[] = {channel_of(0, 1000), channel_of(0, 1000)};
-    int wins[2] = {0}, item;
+    int wins[2] = {}, item;
     for (int round = 0; round < 1000; round++) {
         ramie_future *members[] = {ramie_future_case(&slots[0], ramie_case_recv(chans[0], &item)),
                                    ramie_future_case(&slots[1], ramie_case_recv(chans[1], &item))};

@@ -16,22 +16,21 @@ static void assert_aborts(void *(*misuse)(void *), const char *name)
     cr_assert_eq(pipe(ends), 0);
     pid_t child = fork();
     if (child == 0) {
-        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+        setrlimit(RLIMIT_CORE, &(struct rlimit){});
         dup2(ends[1], STDERR_FILENO);
         misuse(NULL);
         _exit(0);
     }
     close(ends[1]);
-    char message[512] = {0};
+    char message[512] = {};
     cr_assert_gt(read(ends[0], message, sizeof message - 1), 0);
     cr_assert_not_null(strstr(message, name), "%s", message);
     cr_assert_eq(waitpid(child, &status, 0), child);
     cr_assert(WIFSIGNALED(status) && WTERMSIG(status) == SIGABRT);
 }
 
-static int poll_and_block(ramie_future *future, ramie_waker *waker)
+static int poll_and_block(ramie_future *, ramie_waker *)
 {
-    (void)future, (void)waker;
     return ramie_sleep(RAMIE_SECOND);
 }
 
@@ -68,7 +67,7 @@ static int poll_with_switch(ramie_future *future, ramie_waker *waker)
     int status = 0;
     RAMIE_STEPS (future, waker) {
         switch (status) {
-        case 0:
+        default:
             RAMIE_AWAIT(status, ramie_future_yield(&slot));
         }
     }
@@ -106,9 +105,8 @@ Test(misuse, child_that_closes_its_scope_aborts)
     assert_aborts(child_closes_scope, "its own child");
 }
 
-static int count_indexes(void *count, size_t begin, size_t end, void *scratch)
+static int count_indexes(void *count, size_t begin, size_t end, void *)
 {
-    (void)scratch;
     *(size_t *)count += end - begin;
     return 0;
 }
@@ -118,9 +116,8 @@ static void count_call(void *count)
     ++*(size_t *)count;
 }
 
-static int poll_and_compute(ramie_future *future, ramie_waker *waker)
+static int poll_and_compute(ramie_future *, ramie_waker *)
 {
-    (void)future, (void)waker;
     size_t count = 0;
     ramie_fork_join(count_call, &count, count_call, &count);
     ramie_scope *scope;
@@ -141,15 +138,13 @@ Test(misuse, poll_computes_alone_and_opens_no_scope)
     cr_assert_eq(result, 1002);
 }
 
-static int read_nothing(void *arg, void *item)
+static int read_nothing(void *, void *)
 {
-    (void)arg, (void)item;
     return 0;
 }
 
-static int map_nothing(void *arg, void *item, void *scratch)
+static int map_nothing(void *arg, void *item, void *)
 {
-    (void)scratch;
     return read_nothing(arg, item);
 }
 
@@ -181,16 +176,16 @@ Test(misuse, missing_arguments_are_refused)
     cr_assert_eq(ramie_scope_open(NULL, NULL), -EINVAL);
     cr_assert_eq(ramie_scope_spawn(NULL, close_own_scope, NULL), -EINVAL);
     cr_assert_eq(ramie_scope_close(NULL), -EINVAL);
-    cr_assert_eq(ramie_task_spawn(NULL, &(ramie_future){0}), -EINVAL);
+    cr_assert_eq(ramie_task_spawn(NULL, &(ramie_future){}), -EINVAL);
     cr_assert_eq(ramie_task_join(NULL, NULL, RAMIE_FOREVER), -EINVAL);
     cr_assert_eq(ramie_await(NULL, RAMIE_FOREVER), -EINVAL);
-    cr_assert_eq(ramie_await(&(ramie_future){0}, RAMIE_FOREVER), -EINVAL);
+    cr_assert_eq(ramie_await(&(ramie_future){}, RAMIE_FOREVER), -EINVAL);
     cr_assert_eq(ramie_await(ramie_future_race(&slot, NULL, 0), RAMIE_FOREVER), -EINVAL);
     cr_assert_eq(ramie_await(ramie_future_timeout(&slot, NULL, 1), RAMIE_FOREVER), -EINVAL);
     ramie_future *members[] = {ramie_future_yield(&member), NULL};
     cr_assert_eq(ramie_await(ramie_future_all(&slot, members, 2), RAMIE_FOREVER), -EINVAL);
     cr_assert(member.future.ended);
     cr_assert_eq(ramie_parallel_for(1, NULL, NULL, NULL), -EINVAL);
-    cr_assert_eq(ramie_parallel_reduce(1, &(ramie_reduction){0}, NULL, &slot, NULL), -EINVAL);
-    cr_assert_eq(ramie_parallel_map(&(ramie_pipeline){0}, NULL, NULL), -EINVAL);
+    cr_assert_eq(ramie_parallel_reduce(1, &(ramie_reduction){}, NULL, &slot, NULL), -EINVAL);
+    cr_assert_eq(ramie_parallel_map(&(ramie_pipeline){}, NULL, NULL), -EINVAL);
 }

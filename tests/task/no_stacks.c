@@ -5,9 +5,8 @@
 
 static const ramie_spawn_options large = {.stack_size = RAMIE_MAX_STACK_SIZE};
 
-static int count_slowly(void *count, size_t begin, size_t end, void *scratch)
+static int count_slowly(void *count, size_t begin, size_t end, void *)
 {
-    (void)scratch;
     *(atomic_size_t *)count += end - begin;
     return ramie_sleep(10 * RAMIE_MICROSECOND);
 }
@@ -17,9 +16,8 @@ static void count_one(void *count)
     CHECK_OK(count_slowly(count, 0, 1, NULL));
 }
 
-static int never_runs(void *unused)
+static int never_runs(void *)
 {
-    (void)unused;
     return 1;
 }
 

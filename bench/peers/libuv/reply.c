@@ -8,9 +8,8 @@
 
 static bench_reply reply;
 
-static void lend_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
+static void lend_buffer(uv_handle_t *, size_t, uv_buf_t *buffer)
 {
-    (void)handle, (void)suggested;
     static char request[1024];
     *buffer = uv_buf_init(request, sizeof request);
 }
@@ -20,9 +19,8 @@ static void free_handle(uv_handle_t *handle)
     free(handle);
 }
 
-static void answer(uv_stream_t *connection, ssize_t size, const uv_buf_t *request)
+static void answer(uv_stream_t *connection, ssize_t size, const uv_buf_t *)
 {
-    (void)request;
     uv_buf_t text = uv_buf_init(reply.text, (unsigned)reply.size);
     if (size < 0 || (size > 0 && (uv_try_write(connection, &text, 1) < 0 || reply.closes)))
         uv_close((uv_handle_t *)connection, free_handle);

@@ -45,7 +45,7 @@ static void give_pipe(int side)
 
 static void wait_pipe(int side)
 {
-    BENCH_CHECK(read(pipes[side][0], &(char){0}, 1) == 1);
+    BENCH_CHECK(read(pipes[side][0], &(char){}, 1) == 1);
 }
 
 static const struct medium {

@@ -69,7 +69,7 @@ static size_t addresses_of(const ramie_address *requester, uint16_t port, ramie_
 {
     const struct in6_addr *six = &requester->as.ipv6.sin6_addr;
     ramie_address ipv4 = {sizeof(struct sockaddr_in),
-                          .as.ipv4 = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {0}}};
+                          .as.ipv4 = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}}};
     ramie_address ipv6 = {sizeof(struct sockaddr_in6),
                           .as.ipv6 = {AF_INET6, htons(port), 0, IN6ADDR_LOOPBACK_INIT, 0}};
     if (requester->as.any.sa_family == AF_INET6 && !IN6_IS_ADDR_V4MAPPED(six)) {
@@ -91,7 +91,7 @@ static int dial(ramie_drb_line *line, uint16_t port)
     ramie_drb_hang_up(line);
     ramie_address addresses[2];
     size_t count = addresses_of(&line->requester, port, addresses);
-    line->stream = (ramie_stream){0};
+    line->stream = (ramie_stream){};
     int error =
         ramie_connect_any(&line->stream.io, addresses, count, ramie_after(RAMIE_DRB_PATIENCE));
     line->port = error ? 0 : port;
@@ -102,7 +102,7 @@ static int dial(ramie_drb_line *line, uint16_t port)
 static int deliver(ramie_drb_line *line, ramie_drb_message *message, ramie_time deadline)
 {
     int error = ramie_drb_send(message, line->stream.io, deadline);
-    ssize_t result = error ? error : ramie_stream_peek(&line->stream, &(char *){0}, 1, deadline);
+    ssize_t result = error ? error : ramie_stream_peek(&line->stream, &(char *){}, 1, deadline);
     return result < 0 ? (int)result : 0;
 }
 

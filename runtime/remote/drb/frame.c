@@ -21,7 +21,7 @@ static int await_large_frame(ramie_stream *input, ramie_drb_arena *arena, size_t
         if (!ramie_drb_charge(arena, step))
             return arena->error;
         held += step;
-        ssize_t result = ramie_stream_peek(input, &(char *){0}, held, ramie_after(stall_limit));
+        ssize_t result = ramie_stream_peek(input, &(char *){}, held, ramie_after(stall_limit));
         if (result < 0)
             return (int)result;
     }
@@ -83,7 +83,7 @@ static void end_frame(ramie_drb_message *message)
 static void begin_frame(ramie_drb_message *message)
 {
     end_frame(message);
-    ramie_marshal_raw(&message->out, &(uint32_t){0}, sizeof(uint32_t));
+    ramie_marshal_raw(&message->out, &(uint32_t){}, sizeof(uint32_t));
     message->frame_start = message->out.bytes.size;
 }
 

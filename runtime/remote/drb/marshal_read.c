@@ -107,7 +107,7 @@ static ramie_ruby *read_symbol(reader *in)
 static ramie_ruby_extras *extras_of(reader *in, ramie_ruby *object)
 {
     if (!object->extras && (object->extras = allocate(in, sizeof *object->extras)))
-        *object->extras = (ramie_ruby_extras){0};
+        *object->extras = (ramie_ruby_extras){};
     return object->extras;
 }
 
@@ -134,7 +134,7 @@ static bool has_encoding(const ramie_ruby *object)
 
 static bool read_variables(reader *in, ramie_ruby *object)
 {
-    uint32_t size;
+    uint32_t size = 0;
     if (!read_size(in, 2, &size))
         return false;
     for (uint32_t i = 0; i < size; i += 2) {

@@ -17,7 +17,7 @@
 #include <math.h>
 #include <time.h>
 
-_Static_assert(LDBL_MANT_DIG >= 64, "a long double holds every integer and double");
+static_assert(LDBL_MANT_DIG >= 64, "a long double holds every integer and double");
 
 #define ORDER(left, right) ((ramie_ruby_order)(((left) > (right)) - ((left) < (right))))
 

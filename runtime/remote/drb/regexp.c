@@ -78,9 +78,8 @@ struct ramie_regexp {
 static OnigSyntaxType timed_syntax;
 static const char callout[] = "(?{.})";
 
-static int start_oniguruma(void *unused)
+static int start_oniguruma(void *)
 {
-    (void)unused;
     OnigEncoding used[ENCODINGS];
     for (size_t i = 0; i < ENCODINGS; i++)
         used[i] = encodings[i].encoding;
@@ -170,7 +169,7 @@ static bool opens_scan(nesting *within, const char *start, const char *at, const
 static char *translate(char *out, const ramie_ruby *source, OnigEncoding encoding)
 {
     const char *next = source->as.bytes, *end = next + source->size;
-    nesting within = {0};
+    nesting within = {};
     while (next < end) {
         if (*next == '\\' && end - next >= 2) {
             const char *class = ascii_class(next[1]);
@@ -207,7 +206,7 @@ static int compile(const ramie_ruby *object, OnigEncoding encoding, bool timed, 
     char *end = translate(timed ? stpcpy(source, callout) : source, object, encoding);
     int result =
         onig_new(program, (OnigUChar *)source, (OnigUChar *)end, object->options & SYNTAX_OPTIONS,
-                 encoding, &timed_syntax, &(OnigErrorInfo){0});
+                 encoding, &timed_syntax, &(OnigErrorInfo){});
     ramie_free(source, capacity);
     if (result == ONIGERR_PARSE_DEPTH_LIMIT_OVER)
         return RAMIE_DRB_LARGE_REGEXP;
@@ -250,7 +249,7 @@ int ramie_regexp_new(ramie_drb_arena *arena, const ramie_ruby *object, ramie_reg
         !(*regexp = ramie_drb_allocate(arena, sizeof **regexp)))
         return arena->error;
     **regexp = (ramie_regexp){.object = object, .encoding = is_fixed ? encoding : ENCODINGS};
-    return program_for(*regexp, encoding, false, &(OnigRegex){0});
+    return program_for(*regexp, encoding, false, &(OnigRegex){});
 }
 
 void ramie_regexp_free(ramie_regexp *regexp)
@@ -260,9 +259,8 @@ void ramie_regexp_free(ramie_regexp *regexp)
         onig_free(ramie_load(&regexp->programs[i / 2][i % 2], relaxed));
 }
 
-static int check_clock(OnigCalloutArgs *arguments, void *deadline)
+static int check_clock(OnigCalloutArgs *, void *deadline)
 {
-    (void)arguments;
     return ramie_now() < *(ramie_time *)deadline ? ONIG_CALLOUT_SUCCESS : ONIG_ABORT;
 }
 

@@ -80,7 +80,7 @@ int ramie_drb_select(ramie_drb_session *session, ramie_case *cases, size_t count
             return chosen;
         /* Ruby sends nothing while it waits; what another client sends is kept for later. */
         ssize_t result =
-            ramie_stream_peek(input, &(char *){0}, ramie_stream_buffered(input) + 1, RAMIE_NOWAIT);
+            ramie_stream_peek(input, &(char *){}, ramie_stream_buffered(input) + 1, RAMIE_NOWAIT);
         if (result < 0 && result != -ETIMEDOUT)
             return RAMIE_DRB_HUNG_UP;
     }

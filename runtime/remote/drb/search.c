@@ -51,9 +51,8 @@ static int why_it_ended(search *self)
     return is_canceled ? RAMIE_DRB_CANCELED : RAMIE_DRB_EXPIRED;
 }
 
-static int find_or_wait(ramie_fields pattern, void *context)
+static int find_or_wait(ramie_fields, void *context)
 {
-    (void)pattern;
     search *self = context;
     int error = find(self, RAMIE_NOWAIT);
     if (error != -ETIMEDOUT)
@@ -133,7 +132,7 @@ static int push(search *self, const ramie_drb_remote *port)
 static bool has_hung_up(ramie_io connection)
 {
     struct pollfd watch = {.fd = ramie_io_fd(connection), .events = POLLRDHUP};
-    return ramie_syscall(ppoll, &watch, 1, &(struct timespec){0}, NULL, 0) > 0;
+    return ramie_syscall(ppoll, &watch, 1, &(struct timespec){}, NULL, 0) > 0;
 }
 
 static int reply_with_tuple(search *self)

@@ -51,7 +51,7 @@ int ramie_drb_ask_renewer(ramie_drb_line *line, const ramie_drb_remote *renewer,
 int ramie_drb_term_of(ramie_drb_line *line, ramie_drb_arena *arena, const ramie_ruby *sec,
                       ramie_drb_term *term, ramie_drb_remote *renewer)
 {
-    *renewer = (ramie_drb_remote){0};
+    *renewer = (ramie_drb_remote){};
     if (!ramie_drb_is_reference(sec))
         return read_seconds(sec, term);
     int error = ramie_drb_remote_of(arena, sec, renewer);

@@ -113,7 +113,7 @@ int ramie_drb_notify(ramie_drb_request *request)
 /* Waits for an event. ['close'] is a notice with no tuple. */
 static int next_event(watcher *self, ramie_drb_session *session, ramie_notice *notice)
 {
-    *notice = (ramie_notice){0};
+    *notice = (ramie_notice){};
     int result = ramie_watcher_next(self->notices, notice, RAMIE_NOWAIT);
     if (result == -ETIMEDOUT) {
         ramie_case cases[3] = {ramie_case_notice(self->notices, notice),

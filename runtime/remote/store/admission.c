@@ -3,25 +3,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define SCRIPT_PART(name) ".incbin \"runtime/remote/store/script/" name ".lua\"\n"
-
-/* clang-format off */
-__asm__(".pushsection .rodata\n"
-        ".globl ramie_redis_script\n"
-        ".hidden ramie_redis_script\n"
-        "ramie_redis_script:\n"
-        SCRIPT_PART("keys")
-        SCRIPT_PART("state")
-        SCRIPT_PART("index")
-        SCRIPT_PART("waiters")
-        SCRIPT_PART("tuples")
-        SCRIPT_PART("outbox")
-        SCRIPT_PART("operations")
-        SCRIPT_PART("main")
-        ".byte 0\n"
-        ".popsection");
-/* clang-format on */
-extern RAMIE_HIDDEN const char ramie_redis_script[];
+static const char script[] = {
+#embed "script/keys.lua" suffix(, )
+#embed "script/state.lua" suffix(, )
+#embed "script/index.lua" suffix(, )
+#embed "script/waiters.lua" suffix(, )
+#embed "script/tuples.lua" suffix(, )
+#embed "script/outbox.lua" suffix(, )
+#embed "script/operations.lua" suffix(, )
+#embed "script/main.lua" suffix(, )
+    0};
 
 /* Runs from the field's value to the end of the text, and is "" if there is no such field. */
 static const char *info_field(const char *info, const char *line_start)
@@ -102,9 +93,8 @@ static int prepare(store_connection *connection, const ramie_url *url, unsigned 
         return error;
 
     /* A script that declares its flags is refused whole or not at all, for memory or replicas. */
-    ramie_redis_queue_words(connection, "SCRIPT LOAD %s%s", "#!lua\n", ramie_redis_script);
-    ramie_redis_queue_words(connection, "SCRIPT LOAD %s%s", "#!lua flags=allow-oom\n",
-                            ramie_redis_script);
+    ramie_redis_queue_words(connection, "SCRIPT LOAD %s%s", "#!lua\n", script);
+    ramie_redis_queue_words(connection, "SCRIPT LOAD %s%s", "#!lua flags=allow-oom\n", script);
     /* A user that may not count replicas would learn of it only from unknown outcomes. */
     ramie_redis_queue_words(connection, "ROLE");
     if (!admission->is_replica)

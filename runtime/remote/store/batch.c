@@ -24,7 +24,7 @@ static void move_all(store_calls *from, store_calls *to)
     from->first->previous = to->last;
     *(to->last ? &to->last->next : &to->first) = from->first;
     to->last = from->last;
-    *from = (store_calls){0};
+    *from = (store_calls){};
 }
 
 void ramie_redis_form_batch(store_partition *partition)
@@ -32,7 +32,7 @@ void ramie_redis_form_batch(store_partition *partition)
     if (partition->batch.first)
         return;
     partition->batch_number++;
-    store_calls searches = {0};
+    store_calls searches = {};
     for (size_t count = 0, size = 0;
          partition->queue.first && count < STORE_MAX_BATCH && size < MAX_BATCH_BYTES; count++) {
         store_call *call = partition->queue.first;
@@ -77,7 +77,7 @@ static store_bytes add_hint(ramie_output *hints, const store_call *call)
         ramie_output_byte(hints, 'w');
         ramie_output_text(hints, call->partition->store->client);
     } else {
-        return (store_bytes){0};
+        return (store_bytes){};
     }
     store_add_number(hints, operation->id, 8);
     return (store_bytes){hints->data + start, hints->size - start, false};
@@ -90,8 +90,8 @@ void ramie_redis_send_batch(store_partition *partition, store_node *node, bool i
         MAX_HINT = 25
     };
     store_bytes arguments[STORE_MAX_ARGUMENTS];
-    _Static_assert(FIXED_ARGUMENTS + STORE_MAX_BATCH <= STORE_MAX_ARGUMENTS, "a hint for each");
-    ramie_output heading = {0}, operations = {0}, hints = {0};
+    static_assert(FIXED_ARGUMENTS + STORE_MAX_BATCH <= STORE_MAX_ARGUMENTS, "a hint for each");
+    ramie_output heading = {}, operations = {}, hints = {};
     size_t count = 0, argument_count = FIXED_ARGUMENTS;
     bool needs_room = false;
     /* With room for all, the hints never move. */
@@ -232,7 +232,7 @@ void ramie_redis_finish_batch(store_partition *partition, const redisReply *repl
 
     store_bytes answers = store_bytes_of(reply->element[2]);
     store_next_bytes(&answers, RECEIPT_HEADING);
-    store_calls again = {0};
+    store_calls again = {};
     for (store_call *call; (call = partition->batch.first);) {
         ramie_redis_unlink(&partition->batch, call);
         int error = read_answer(&answers, &call->answer);
@@ -248,7 +248,7 @@ void ramie_redis_finish_batch(store_partition *partition, const redisReply *repl
 static void fail_each(store_calls *list, int error, int error_of_changes)
 {
     store_calls calls = *list;
-    *list = (store_calls){0};
+    *list = (store_calls){};
     for (store_call *call; (call = calls.first);) {
         ramie_redis_unlink(&calls, call);
         ramie_redis_end_call(call,

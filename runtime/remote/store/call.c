@@ -24,7 +24,7 @@ store_call *ramie_redis_call(store_operation operation)
 void ramie_redis_free_answer(store_answer *answer)
 {
     ramie_free(answer->memory, answer->memory_size);
-    *answer = (store_answer){0};
+    *answer = (store_answer){};
 }
 
 void ramie_redis_free_call(store_call *call)
@@ -166,7 +166,7 @@ static bool ends_in_time(store_call *call, store_limit *limit)
 int ramie_redis_await(store_call *call, store_limit *limit, store_answer *answer)
 {
     if (answer)
-        *answer = (store_answer){0};
+        *answer = (store_answer){};
     if (!call)
         return -ENOMEM;
     int error = ends_in_time(call, limit) ? 0 : abandon(call, limit->error);
@@ -175,7 +175,7 @@ int ramie_redis_await(store_call *call, store_limit *limit, store_answer *answer
     error = call->error;
     if (answer && !error) {
         *answer = call->answer;
-        call->answer = (store_answer){0};
+        call->answer = (store_answer){};
     }
     ramie_redis_free_call(call);
     return error;

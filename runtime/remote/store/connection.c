@@ -166,5 +166,5 @@ void ramie_redis_hang_up(store_connection *connection)
     if (connection->reader)
         redisReaderFree(connection->reader);
     ramie_output_free(&connection->output);
-    *connection = (store_connection){0};
+    *connection = (store_connection){};
 }

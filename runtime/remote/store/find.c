@@ -85,7 +85,7 @@ static int claim_among(search *self, store_partition *partition, ramie_output *i
 static int choose_from_page(store_partition *partition, const store_answer *page, void *context)
 {
     search *self = context;
-    ramie_output ids = {0};
+    ramie_output ids = {};
     store_bytes entries = page->entries;
     int result = 0;
     for (store_entry entry; result >= 0 && store_next_entry(&entries, &entry);) {
@@ -206,7 +206,7 @@ static int collect(search *self)
     ramie_mutex_unlock(&self->store->mutex);
     if (!offer)
         return 0;
-    ramie_output ids = {0};
+    ramie_output ids = {};
     store_add_number(&ids, offer, 8);
     return claim_among(self, store_partition_for_id(self->store, offer), &ids);
 }

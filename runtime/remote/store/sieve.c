@@ -46,7 +46,7 @@ static int outline_map(outline *shape, ramie_fields map)
 /* Free the arena in any case. */
 static int make_outline(outline *shape, ramie_fields fields)
 {
-    shape->arena = (ramie_arena){0};
+    shape->arena = (ramie_arena){};
     shape->count = HEAD;
     shape->length = fields.size;
     shape->is_map = fields.kind == RAMIE_KIND_MAP && fields.size > 0;

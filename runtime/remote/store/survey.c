@@ -19,9 +19,8 @@ typedef struct gathering {
     ramie_output matches;
 } gathering;
 
-static int gather_page(store_partition *partition, const store_answer *page, void *context)
+static int gather_page(store_partition *, const store_answer *page, void *context)
 {
-    (void)partition;
     gathering *self = context;
     store_bytes entries = page->entries;
     self->count += (int64_t)page->number;
@@ -93,14 +92,13 @@ typedef struct census {
     ramie_head_stats rest; /* summed over the partitions */
 } census;
 
-static int visit_rows(store_partition *partition, const store_answer *page, void *context)
+static int visit_rows(store_partition *, const store_answer *page, void *context)
 {
-    (void)partition;
     census *self = context;
     store_bytes entries = page->entries;
     int result = 0;
     for (store_entry entry; !result && store_next_entry(&entries, &entry);) {
-        ramie_head_stats row = {0};
+        ramie_head_stats row = {};
         uint64_t *counts[] = {&row.tuples, &row.leases, &row.waiters, &row.writes, &row.takes};
         for (size_t i = 0; i < RAMIE_COUNT_OF(counts); i++)
             *counts[i] = store_next_number(&entry.bytes, 8);
