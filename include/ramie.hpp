@@ -1,4 +1,4 @@
-/* Ramie for C++17: lambdas in place of function pointers, and exceptions that cross from fiber to
+/* Ramie for C++: lambdas in place of function pointers, and exceptions that cross from fiber to
  * fiber. A call that the C API refuses throws std::system_error. For all else, use <ramie.h>. */
 #ifndef RAMIE_HPP
 #define RAMIE_HPP
