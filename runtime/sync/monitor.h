@@ -54,7 +54,7 @@ void ramie_monitor_serve_and_unlock(ramie_monitor *monitor);
 /* Passes and wakes those that now can. */
 RAMIE_INLINE void ramie_monitor_unlock(ramie_monitor *monitor)
 {
-    if (monitor->waiters.first)
+    if (ramie_unlikely(monitor->waiters.first))
         ramie_monitor_serve_and_unlock(monitor);
     else
         ramie_batching_release(&monitor->lock);
@@ -73,7 +73,8 @@ RAMIE_INLINE int64_t ramie_monitor_admit(const ramie_monitor *monitor, const ram
                                          int64_t amount)
 {
     int64_t after = rule->pass(monitor->value, amount);
-    return monitor->waiters.first && after != monitor->value ? RAMIE_BLOCKED : after;
+    return ramie_unlikely(monitor->waiters.first) && after != monitor->value ? RAMIE_BLOCKED
+                                                                             : after;
 }
 
 /* Under the lock, which it drops: passes a newcomer if it can. */
@@ -81,7 +82,7 @@ RAMIE_INLINE bool ramie_monitor_pass_and_unlock(ramie_monitor *monitor, const ra
                                                 int64_t amount)
 {
     int64_t after = ramie_monitor_admit(monitor, rule, amount);
-    if (after != RAMIE_BLOCKED)
+    if (ramie_likely(after != RAMIE_BLOCKED))
         monitor->value = after;
     ramie_batching_release(&monitor->lock);
     return after != RAMIE_BLOCKED;
